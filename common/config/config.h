@@ -1,0 +1,53 @@
+// A configuration: which functions to trace, in groups that share settings (docs/configuration.md).
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/base/problem.h"
+
+#define CONFIG_UNSET UINT64_MAX
+
+typedef struct Prototype Prototype;
+
+typedef struct {
+    const char *name; // a symbol or a glob
+    bool is_glob;
+    uint64_t address;           // of `NAME @0xADDR`, else 0
+    const Prototype *prototype; // NULL without one
+    const char *file;
+    unsigned line;
+} ConfigFunction;
+
+typedef struct {
+    ConfigFunction *functions;
+    size_t function_count;
+    const char **excludes;
+    size_t exclude_count;
+    const char **modules; // none means every module
+    size_t module_count;
+    const char *build_id;     // lower-case hex, or NULL
+    uint64_t limit;           // or CONFIG_UNSET
+    uint64_t min_duration_ns; // or CONFIG_UNSET
+    bool usage;
+    bool caller;
+    bool records_errno; // `errno = yes`: a result of -1 or NULL is a failure, and errno says why
+    bool force;         // `force = yes`: time even functions that read their return address
+    bool optional;      // `optional = yes`: a name that no module has is not worth a message
+} ConfigGroup;
+
+typedef struct {
+    ConfigGroup *groups;
+    size_t group_count;
+} Config;
+
+// Reads `path` and what it includes. Returns NULL with one problem naming file, line and cause.
+// A path that does not exist, and an include that is not beside its file, are looked for in
+// `shipped_folder`, which may be NULL.
+Config *config_load(const char *path, const char *shipped_folder, Problem *problem);
+void config_free(Config *config);
+
+// `path` is the module's file as it was loaded; `soname` may be NULL.
+bool config_group_takes_module(const ConfigGroup *group, const char *path, const char *soname);
+bool config_group_excludes(const ConfigGroup *group, const char *symbol);

@@ -1,0 +1,26 @@
+// A catalog: the text file that says which modules a process had and what became of each function
+// that was asked for. Fields are separated by one space. In a path or a name, space, backslash and
+// control bytes are written as \xHH. Addresses are hex with 0x. Readers skip unknown lines.
+#pragma once
+
+enum { CATALOG_VERSION = 1 };
+
+// The first line: <version>
+#define CATALOG_MAGIC "librecord-hooks"
+// <catalog> <bytes>: the first bytes of that catalog count as standing here. A forked child
+// shares its parent's catalog until it has something to add.
+#define CATALOG_INHERIT "inherit"
+// <module id> <load time> <bias> <start> <end> <build id, or -> <path>
+#define CATALOG_MODULE "module"
+// <function id> <module id> <ELF address> <status> <name> [<reason, to the end of the line>]
+// Ids count from 1; 0 stands for none. The first line with an id gives the name in the records, and
+// later ones are aliases. A call line without DETAIL_FUNCTION means the lowest id with its name.
+// A `missing` line is void if any catalog of the recording has another line for that name.
+#define CATALOG_FUNCTION "function"
+// <function id> <parameter name>...
+#define CATALOG_PARAMETERS "parameters"
+
+#define HOOK_STATUS_PATCHED "patched"
+#define HOOK_STATUS_COUNTED "counted"
+#define HOOK_STATUS_REFUSED "refused"
+#define HOOK_STATUS_MISSING "missing"

@@ -1,0 +1,10 @@
+// The names of a recording's files. docs/formats.md describes each.
+#pragma once
+
+#define FILE_SESSION "session"
+#define FILE_TEXT_PREFIX "record."   // + thread id
+#define FILE_BINARY_PREFIX "calls."  // + thread id
+#define FILE_CATALOG_PREFIX "hooks." // + a number that is unique in the recording
+#define FILE_LEDGER_PREFIX "ledger." // + a number that is unique in the recording
+
+#define DEFAULT_RECORDING "record.data"

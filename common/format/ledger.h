@@ -1,0 +1,88 @@
+// A ledger: the mapped file in which one process keeps all that is not a written call. It holds
+// the threads, the calls that were only counted or only entered in a histogram, and the calls that
+// are open, and is right at every instant, so it survives SIGKILL and can be read while it changes.
+// A fork or an exec begins a new one.
+//
+// It is a LedgerHeader and then blocks, up to the end of the file or a block of size 0. Readers
+// skip kinds that they do not know. Blocks refer to earlier blocks by their offset in the file.
+#pragma once
+
+#include <stdint.h>
+
+#include "common/format/histogram.h"
+
+#define LEDGER_MAGIC "LRLEDGR"
+enum { LEDGER_VERSION = 1, LEDGER_ALIGNMENT = 64 };
+
+typedef struct {
+    char magic[8];
+    uint32_t version;
+    uint32_t catalog; // the number of the catalog that names the function ids
+    uint32_t pid;
+    uint32_t ppid;
+    uint64_t start_ns;
+    uint64_t end_ns; // 0 unless the process ended by exit or _exit
+    uint64_t user_cpu_ns;
+    char name[16]; // of the process; terminated
+} LedgerHeader;
+
+typedef enum {
+    LEDGER_UNUSED = 0,
+    LEDGER_THREAD = 1,
+    LEDGER_TALLY = 2,
+    LEDGER_BUCKETS = 3,
+    LEDGER_FRAMES = 4,
+} LedgerKind;
+
+typedef struct {
+    uint32_t kind; // a LedgerKind, stored last
+    uint32_t size; // of the whole block; a multiple of LEDGER_ALIGNMENT
+} LedgerBlock;
+
+typedef struct {
+    LedgerBlock block;
+    uint32_t tid;        // 0 for the pool of threads that came after very many had ended
+    uint32_t parent_tid; // 0 if not known
+    uint64_t start_ns;
+    char name[16]; // terminated
+} LedgerThread;
+
+// One thread's calls of one function that are in no record file. Those that were timed are in
+// the LedgerBuckets that refer to it.
+typedef struct {
+    LedgerBlock block;
+    uint64_t thread; // offset of a LedgerThread
+    uint32_t function;
+    uint32_t lost; // how many of the timed ones a fault kept out of the file; stops at UINT32_MAX
+    uint64_t total_ns;
+    uint64_t min_ns; // UINT64_MAX before the first
+    uint64_t max_ns;
+    uint64_t untimed;  // calls that were only counted
+    int64_t abandoned; // calls that never returned, as after longjmp. Add up over the threads.
+} LedgerTally;
+
+typedef struct {
+    LedgerBlock block;
+    uint64_t tally; // offset of a LedgerTally
+    uint32_t row;
+    uint64_t counts[HISTOGRAM_COLUMNS];
+} LedgerBuckets;
+
+// A call that has not returned, if `function` is not 0.
+typedef struct {
+    uint64_t enter_ns;
+    uint32_t function;
+    uint32_t site; // the collector's own
+} LedgerFrame;
+
+// From LEDGER_ALIGNMENT bytes into the block, a LedgerFrame begins every `stride` bytes.
+typedef struct {
+    LedgerBlock block;
+    uint32_t tid; // the last thread that used these frames
+    uint32_t stride;
+} LedgerFrames;
+
+_Static_assert(sizeof(LedgerHeader) == LEDGER_ALIGNMENT && sizeof(LedgerThread) == 40 &&
+                   sizeof(LedgerTally) == 64 && sizeof(LedgerBuckets) == 536 &&
+                   sizeof(LedgerFrame) == 16,
+               "the layouts are stored");

@@ -1,0 +1,27 @@
+# Programs that the tests trace misbehave on purpose; .clang-tidy files beside them say how.
+
+LINT_FOLDERS := $(wildcard analyzer collector common examples include launcher symbolgen tests)
+LINT_SOURCES := $(call find_files,$(LINT_FOLDERS),*.c)
+LINT_HEADERS := $(call find_files,$(LINT_FOLDERS),*.h)
+FORMATTED := $(LINT_SOURCES) $(LINT_HEADERS) $(call find_files,$(LINT_FOLDERS),*.cpp)
+TIDY_STAMPS := $(LINT_SOURCES:%=$(BUILD)/tidy/%.ok)
+
+# A file under collector/arch/NAME is checked as code for that CPU.
+tidy_arch = $(or $(word 3,$(subst /, ,$(filter collector/arch/%,$(dir $(1))))),$(HOST_ARCH))
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(LINT_HEADERS) | $(AFTER_SETUP)
+	$(call show,TIDY,$<) clang-tidy --quiet $< -- --target=$(call tidy_arch,$<)-linux-gnu \
+		$(PROJECT_CFLAGS) $(COMMAND_CFLAGS) -Iinclude -Icollector/arch/$(call tidy_arch,$<) \
+		-fno-caret-diagnostics && touch $@
+
+.PHONY: lint lint-format lint-python format
+lint: lint-format lint-python $(TIDY_STAMPS) ## Run clang-format, clang-tidy and flake8
+
+lint-format: | $(AFTER_SETUP)
+	@clang-format --dry-run --Werror $(FORMATTED)
+
+lint-python: | $(AFTER_SETUP)
+	$(PYTHON) -m flake8
+
+format: ## Reformat all C and C++
+	@clang-format -i $(FORMATTED)

@@ -1,0 +1,19 @@
+# Unit tests are tests/unit/test_*.c, one program each. End-to-end tests are tests/e2e/test_*.py.
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+$(BUILD)/obj/testable.a: $(call objects_of,collector/arguments tests/unit/support)
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/testable.a $(COMMAND_ARCHIVES) \
+		$(BUILD)/obj/common.a
+	$(link_command)
+
+.PHONY: test unit-tests sanitized-unit-tests
+unit-tests: $(UNIT_TESTS)
+
+sanitized-unit-tests: | $(AFTER_SETUP)
+	@$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' unit-tests
+
+test: all unit-tests sanitized-unit-tests ## Run the tests; T='-k fork' picks some
+	$(PYTHON) -m pytest -n $(shell nproc) --build $(BUILD) $(T)

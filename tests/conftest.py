@@ -1,0 +1,18 @@
+from pathlib import Path
+
+import pytest
+from harness import ROOT, Workspace
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", default=ROOT / "build", type=Path, help="where make put things")
+
+
+@pytest.fixture(scope="session")
+def build(request):
+    return request.config.getoption("--build").resolve()
+
+
+@pytest.fixture
+def work(build, tmp_path):
+    return Workspace(build, tmp_path)
