@@ -22,7 +22,7 @@ typedef struct {
 
 // Maps the file, and keeps no descriptor. Returns NULL with a problem that names the path.
 ElfImage *elf_image_open(const char *path, Problem *problem);
-// Borrows `bytes`. `name` is for messages.
+// Borrows `bytes`, which must be aligned to 8. `name` is for messages.
 ElfImage *elf_image_from_memory(const void *bytes, size_t size, const char *name, Problem *problem);
 void elf_image_close(ElfImage *image);
 
@@ -36,8 +36,24 @@ const Elf64_Phdr *elf_image_segments(const ElfImage *image, size_t *count);
 uint64_t elf_image_dynamic_value(const ElfImage *image, int64_t tag);
 // The `size` bytes that load at `address`, or NULL unless the file holds them all.
 const uint8_t *elf_image_bytes(const ElfImage *image, uint64_t address, size_t size);
+// The bytes from `address` to the end of its segment's part of the file, or NULL.
+const uint8_t *elf_image_bytes_from(const ElfImage *image, uint64_t address, size_t *size);
+// The executable segment whose part of the file holds `address`, or NULL.
+const Elf64_Phdr *elf_image_code_segment(const ElfImage *image, uint64_t address);
+const Elf64_Ehdr *elf_image_header(const ElfImage *image);
+// The first segment of this type, or NULL.
+const Elf64_Phdr *elf_image_segment(const ElfImage *image, uint32_t type);
+// None if the file was stripped of its section headers.
+const Elf64_Shdr *elf_image_sections(const ElfImage *image, size_t *count);
+// NULL if there is none.
+const Elf64_Shdr *elf_image_section(const ElfImage *image, const char *name);
+// Whether Go's linker had a hand in the file. C code may be in it too.
+bool elf_image_has_go_code(const ElfImage *image);
 
 // Visits each function that .symtab or .dynsym defines, but not `.cold` parts. One that is in both
 // tables may be visited twice. This is one pass with no sorting, as every start-up pays for it.
 void elf_image_each_function(ElfImage *image, void (*visit)(const ElfFunction *, void *),
                              void *context);
+// Visits the `.cold` parts, which only .symtab names.
+void elf_image_each_cold_part(ElfImage *image, void (*visit)(const ElfFunction *, void *),
+                              void *context);
