@@ -5,3 +5,5 @@
 #include <stdbool.h>
 
 bool glob_matches(const char *pattern, const char *text);
+// Whether `text` has a wildcard.
+bool glob_is_pattern(const char *text);

@@ -46,7 +46,25 @@ typedef struct {
 // A path that does not exist, and an include that is not beside its file, are looked for in
 // `shipped_folder`, which may be NULL.
 Config *config_load(const char *path, const char *shipped_folder, Problem *problem);
+// The same for text in memory, which `name` stands for in problems.
+Config *config_parse(const char *text, const char *name, const char *shipped_folder,
+                     Problem *problem);
 void config_free(Config *config);
+// Whether `text` is a sound configuration. It may not include others.
+bool config_check(const char *text, Problem *problem);
+
+// Reads as for another machine: `architecture` is "x86_64" or "aarch64".
+Config *config_load_for(const char *architecture, const char *path, const char *shipped_folder,
+                        Problem *problem);
+
+// The first function of this name, or NULL. `group` may be NULL.
+const ConfigFunction *config_find_function(const Config *config, const char *name,
+                                           const ConfigGroup **group);
+// The prototype as it was written, on one line and without an address.
+const char *config_prototype_text(const Prototype *prototype);
+// The `type = ...` lines that these prototypes of `config` need, in order, each with its newline.
+// The caller frees the text. Returns NULL when out of memory.
+char *config_types_text(const Config *config, const Prototype *const *prototypes, size_t count);
 
 // `path` is the module's file as it was loaded; `soname` may be NULL.
 bool config_group_takes_module(const ConfigGroup *group, const char *path, const char *soname);
