@@ -2,7 +2,8 @@
 # unit tests link too.
 
 COMMAND_PACKAGES := glib-2.0 gobject-2.0 libelf libdw zlib capstone inih
-COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(COMMAND_PACKAGES)))
+COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(COMMAND_PACKAGES))) \
+	-Icollector/arch/$(ARCH)
 COMMAND_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(COMMAND_PACKAGES)) -liberty -lm -pthread
 
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c,$(call find_files,$(1),*.c)))
