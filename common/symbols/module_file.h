@@ -1,0 +1,62 @@
+// An executable, a shared library or a separate symbol file, read with libelf. It must be 64-bit
+// and little-endian, but may be for another CPU. Addresses are ELF virtual addresses: the file
+// offsets in a symbol file's program headers mean nothing. Strings live as long as the file.
+#pragma once
+
+#include <glib.h>
+#include <libelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+typedef struct {
+    char *path;
+    struct stat status;
+    Elf *elf;
+    uint16_t machine;
+    char *build_id; // lower-case hex, or NULL
+
+    bool has_code; // false in a separate symbol file
+    bool has_symtab;
+    bool has_dwarf;
+
+    bool is_program;         // and not a library, not even one that can be run
+    const char *interpreter; // NULL in a static program
+    const char *soname;      // these three may be NULL
+    const char *rpath;
+    const char *runpath;
+    GPtrArray *needed;
+
+    struct ModuleFileInsides *insides;
+} ModuleFile;
+
+typedef struct {
+    const char *name; // without @VERSION
+    uint64_t address;
+    uint64_t size;        // 0 if not known
+    uint64_t section_end; // 0 if not known
+    bool is_ifunc;        // `address` is that of the resolver
+    bool is_exported;
+    bool is_old_version; // name@VERSION, which new programs no longer bind to
+} ModuleFunction;
+
+// Returns NULL with an error that names the path and says what the file is instead.
+ModuleFile *module_file_open(const char *path, GError **error);
+void module_file_close(ModuleFile *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModuleFile, module_file_close)
+
+// The ModuleFunctions of .symtab and .dynsym, `.cold` parts included. They are sorted by address,
+// and aliases by how public they look.
+const GArray *module_file_functions(ModuleFile *file);
+// The names of the functions that it takes from other modules.
+const GPtrArray *module_file_imports(ModuleFile *file);
+
+// Why the loader will not preload a library into this program, or NULL. It follows the file's name.
+const char *module_file_preload_obstacle(const ModuleFile *file);
+
+// Orders by address, and aliases with the public one first.
+int module_function_compare(const void *a, const void *b);
+// "x86-64", "aarch64", or "another CPU".
+const char *module_machine_name(uint16_t machine);
+// Bytes as lower-case hex. Free with g_free.
+char *module_format_build_id(const void *bytes, size_t size);
