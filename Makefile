@@ -18,7 +18,7 @@ PKG_CONFIG ?= $(CROSS)pkg-config
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 PROJECT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wmissing-prototypes \
-	$(if $(WERROR),-Werror)
+	-DLIBRECORD_ARCH='"$(ARCH)"' $(if $(WERROR),-Werror)
 
 ifeq ($(MAKELEVEL)$(filter clean,$(MAKECMDGOALS)),0)
 MAKEFLAGS += -j$(shell nproc)

@@ -50,7 +50,7 @@ Config *config_load(const char *path, const char *shipped_folder, Problem *probl
 Config *config_parse(const char *text, const char *name, const char *shipped_folder,
                      Problem *problem);
 void config_free(Config *config);
-// Whether `text` is a sound configuration. It may not include others.
+// Whether `text` is a sound configuration. A problem begins with "line:N: ".
 bool config_check(const char *text, Problem *problem);
 
 // Reads as for another machine: `architecture` is "x86_64" or "aarch64".

@@ -1,0 +1,314 @@
+#include "common/config/loader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/ascii.h"
+#include "common/base/text_file.h"
+#include "common/config/entries.h"
+#include "common/config/function.h"
+#include "common/config/section.h"
+#include "common/config/syntax/syntax.h"
+
+enum { MAX_INCLUDE_DEPTH = 16, MAX_KEY_BYTES = 64 };
+
+typedef struct Loader Loader;
+
+typedef struct Source {
+    Loader *loader;
+    const char *path;
+    dev_t device;
+    ino_t inode;
+    unsigned depth;
+    bool is_being_read;
+    const Section *includer;
+    Section *section;
+    bool in_types;
+    struct Source *next;
+} Source;
+
+// A prototype that did not parse where it stood. Its types may yet follow.
+typedef struct {
+    Section *section;
+    size_t index;
+} Postponed;
+
+struct Loader {
+    Arena *arena;
+    Scope *scope;
+    const char *shipped_folder;
+    Problem *problem;
+    bool problem_has_place;
+    Source *sources;
+    Section *sections;
+    Section **sections_end;
+    Postponed *postponed;
+    size_t postponed_count;
+};
+
+static bool include_file(Loader *loader, const Source *includer, const char *name);
+
+static bool fail_for_memory(Loader *loader)
+{
+    return problem_set(loader->problem, "out of memory");
+}
+
+// Puts the file and the line before the problem, unless an included file has done so.
+static bool place_problem(Loader *loader, const char *path, unsigned line)
+{
+    if (!loader->problem_has_place) {
+        Problem cause = *loader->problem;
+        problem_set(loader->problem, "%s:%u: %s", path, line, cause.message);
+    }
+    loader->problem_has_place = true;
+    return false;
+}
+
+static bool begin_section(void *context, const char *name, unsigned line)
+{
+    (void)line;
+    Source *source = context;
+    Loader *loader = source->loader;
+    source->in_types = ascii_is_word(name, "types");
+    source->section = section_new(loader->arena, source->includer);
+    if (!source->section)
+        return fail_for_memory(loader);
+    *loader->sections_end = source->section;
+    loader->sections_end = &source->section->next;
+    return true;
+}
+
+static bool add_function(Source *source, char *text, unsigned line)
+{
+    Loader *loader = source->loader;
+    ConfigGroup *group = &source->section->group;
+    size_t index = group->function_count++;
+    group->functions =
+        arena_grow_array(loader->arena, group->functions, index, sizeof *group->functions);
+    if (!group->functions)
+        return fail_for_memory(loader);
+    ConfigFunction *function = &group->functions[index];
+    *function = (ConfigFunction){.file = source->path, .line = line};
+    FunctionForm form = function_read(function, text, loader->problem);
+    if (form == FUNCTION_FAULTY)
+        return false;
+    if (form == FUNCTION_NAME || function_parse_prototype(function, loader->scope, loader->problem))
+        return true;
+    loader->postponed = arena_grow_array(loader->arena, loader->postponed, loader->postponed_count,
+                                         sizeof *loader->postponed);
+    if (!loader->postponed)
+        return fail_for_memory(loader);
+    loader->postponed[loader->postponed_count++] = (Postponed){source->section, index};
+    return true;
+}
+
+// `type.x86_64` is `type` on that machine. Returns NULL if the key names none.
+static const Machine *split_machine(const char *key, char plain_key[MAX_KEY_BYTES])
+{
+    const char *dot = strchr(key, '.');
+    const Machine *machine = dot ? machine_find(dot + 1) : NULL;
+    snprintf(plain_key, MAX_KEY_BYTES, "%.*s", (int)(machine ? (size_t)(dot - key) : strlen(key)),
+             key);
+    return machine;
+}
+
+static bool is_key(const char *full_key)
+{
+    char key[MAX_KEY_BYTES];
+    split_machine(full_key, key);
+    return strcmp(key, "function") == 0 || strcmp(key, "type") == 0 ||
+           strcmp(key, "include") == 0 || section_has_setting(key);
+}
+
+static const char *implied_key(const Source *source, const char *value)
+{
+    bool declares_type = source->in_types || strncmp(value, "typedef ", strlen("typedef ")) == 0;
+    return declares_type ? "type" : "function";
+}
+
+static bool add_entry(void *context, const char *full_key, char *value, unsigned line)
+{
+    Source *source = context;
+    Loader *loader = source->loader;
+    char key[MAX_KEY_BYTES];
+    const Machine *machine = split_machine(full_key ? full_key : implied_key(source, value), key);
+    if (!is_key(key))
+        return problem_set(loader->problem, "unknown key '%s'", key);
+    if (!*value)
+        return !full_key || problem_set(loader->problem, "%s has no value", key);
+    if (machine && machine != loader->scope->machine)
+        return true;
+    if (strcmp(key, "include") == 0)
+        return include_file(loader, source, value);
+    bool is_type = strcmp(key, "type") == 0;
+    if (source->in_types && !is_type)
+        return problem_set(loader->problem, "%s does not belong in [types]; begin a new section",
+                           key);
+    if (section_has_setting(key))
+        return section_set(source->section, loader->arena, key, value, loader->problem);
+    char *text = arena_copy_text(loader->arena, value, strlen(value));
+    if (!text)
+        return fail_for_memory(loader);
+    return is_type ? syntax_declare_types(loader->scope, text, loader->problem)
+                   : add_function(source, text, line);
+}
+
+// Frees `text`. If that is NULL, the problem says why, and names the file.
+static bool read_source(Source *source, char *text)
+{
+    static const EntryHandlers HANDLERS = {begin_section, add_entry, is_key};
+    Loader *loader = source->loader;
+    if (!text)
+        return false;
+    source->is_being_read = true;
+    unsigned faulty_line =
+        begin_section(source, "", 1) ? entries_read(text, &HANDLERS, source, loader->problem) : 1;
+    source->is_being_read = false;
+    free(text);
+    return !faulty_line || place_problem(loader, source->path, faulty_line);
+}
+
+static Source *new_source(Loader *loader, const Source *includer, const char *path)
+{
+    Source *source = arena_allocate(loader->arena, sizeof *source);
+    path = arena_copy_text(loader->arena, path, strlen(path));
+    if (!source || !path) {
+        fail_for_memory(loader);
+        return NULL;
+    }
+    *source = (Source){.loader = loader,
+                       .path = path,
+                       .depth = includer ? includer->depth + 1 : 0,
+                       .includer = includer ? includer->section : NULL,
+                       .next = loader->sources};
+    return loader->sources = source;
+}
+
+static bool read_descriptor(Loader *loader, const Source *includer, const char *path,
+                            int descriptor)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return problem_set(loader->problem, "%s: %s", path, strerror(errno));
+    for (const Source *known = loader->sources; known; known = known->next) {
+        if (known->device == status.st_dev && known->inode == status.st_ino)
+            return !known->is_being_read ||
+                   problem_set(loader->problem, "%s includes itself", known->path);
+    }
+    Source *source = new_source(loader, includer, path);
+    if (!source)
+        return false;
+    source->device = status.st_dev;
+    source->inode = status.st_ino;
+    return read_source(source, text_file_read_descriptor(descriptor, path, loader->problem));
+}
+
+// Returns the descriptor, or -1 with errno.
+static int open_in(Loader *loader, const char *folder, size_t folder_length, const char *name,
+                   const char **path)
+{
+    size_t size = folder_length + strlen(name) + 2;
+    char *joined = arena_allocate(loader->arena, size);
+    if (!joined) {
+        errno = ENOMEM;
+        return -1;
+    }
+    bool needs_slash = folder_length && folder[folder_length - 1] != '/';
+    snprintf(joined, size, "%.*s%s%s", (int)folder_length, folder, needs_slash ? "/" : "", name);
+    *path = joined;
+    return open(joined, O_RDONLY | O_CLOEXEC);
+}
+
+static bool include_file(Loader *loader, const Source *includer, const char *name)
+{
+    if (includer && includer->depth == MAX_INCLUDE_DEPTH)
+        return problem_set(loader->problem, "includes nest more than %d deep", MAX_INCLUDE_DEPTH);
+    const char *beside = includer && *name != '/' ? includer->path : "";
+    const char *slash = strrchr(beside, '/');
+    const char *shipped = *name != '/' ? loader->shipped_folder : NULL;
+    const char *path = name;
+    int descriptor = open_in(loader, beside, slash ? slash + 1 - beside : 0, name, &path);
+    int error = errno;
+    if (descriptor < 0 && error == ENOENT && shipped)
+        descriptor = open_in(loader, shipped, strlen(shipped), name, &path);
+    if (descriptor < 0)
+        return problem_set(loader->problem, "%s%s: %s", includer ? "cannot include " : "", name,
+                           strerror(error));
+    bool was_read = read_descriptor(loader, includer, path, descriptor);
+    close(descriptor);
+    return was_read;
+}
+
+static bool parse_postponed(Loader *loader)
+{
+    for (size_t i = 0; i < loader->postponed_count; i++) {
+        const Postponed *postponed = &loader->postponed[i];
+        ConfigFunction *function = &postponed->section->group.functions[postponed->index];
+        if (!function_parse_prototype(function, loader->scope, loader->problem))
+            return place_problem(loader, function->file, function->line);
+    }
+    return true;
+}
+
+static bool finish_functions(Loader *loader, const Section *section)
+{
+    const ConfigGroup *group = &section->group;
+    for (size_t i = 0; i < group->function_count; i++) {
+        const ConfigFunction *function = &group->functions[i];
+        if (function->address && !group->build_id) {
+            problem_set(loader->problem, "an address needs a build_id in its section");
+            return place_problem(loader, function->file, function->line);
+        }
+        Prototype *prototype = (Prototype *)function->prototype;
+        if (prototype) {
+            prototype->limits = section_capture_limits(section);
+            prototype->reports_failure = group->records_errno;
+        }
+    }
+    return true;
+}
+
+static bool make_groups(Loader *loader, Config *config)
+{
+    for (Section *section = loader->sections; section; section = section->next) {
+        if (!section_inherit(section, loader->arena))
+            return fail_for_memory(loader);
+        if (!finish_functions(loader, section))
+            return false;
+        if (section->group.function_count == 0)
+            continue;
+        config->groups = arena_grow_array(loader->arena, config->groups, config->group_count,
+                                          sizeof *config->groups);
+        if (!config->groups)
+            return fail_for_memory(loader);
+        config->groups[config->group_count++] = section->group;
+    }
+    return true;
+}
+
+static bool read_text(Loader *loader, const char *name, const char *text)
+{
+    Source *source = new_source(loader, NULL, name);
+    return source &&
+           read_source(source, text_file_decode(text, strlen(text), name, loader->problem));
+}
+
+bool loader_load(LoadedConfig *loaded, const Machine *machine, const char *path, const char *text,
+                 const char *shipped_folder, Problem *problem)
+{
+    loaded->scope = scope_new(&loaded->arena, machine);
+    Loader loader = {.arena = &loaded->arena,
+                     .scope = loaded->scope,
+                     .shipped_folder = shipped_folder,
+                     .problem = problem};
+    loader.sections_end = &loader.sections;
+    if (!loader.scope)
+        return fail_for_memory(&loader);
+    return (text ? read_text(&loader, path, text) : include_file(&loader, NULL, path)) &&
+           parse_postponed(&loader) && make_groups(&loader, &loaded->config);
+}
