@@ -28,11 +28,11 @@ uint64_t elf_cursor_unsigned(ElfCursor *cursor, size_t size)
     return value;
 }
 
-static uint64_t read_leb128(ElfCursor *cursor, bool is_signed)
+uint64_t elf_cursor_leb128(ElfCursor *cursor, bool is_signed)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint64_t byte = elf_cursor_unsigned(cursor, 1);
+        uint64_t byte = elf_cursor_byte(cursor);
         value |= (byte & 0x7f) << shift;
         if (byte & 0x80)
             continue;
@@ -41,16 +41,6 @@ static uint64_t read_leb128(ElfCursor *cursor, bool is_signed)
         return value;
     }
     return fail(cursor);
-}
-
-uint64_t elf_cursor_uleb128(ElfCursor *cursor)
-{
-    return read_leb128(cursor, false);
-}
-
-int64_t elf_cursor_sleb128(ElfCursor *cursor)
-{
-    return (int64_t)read_leb128(cursor, true);
 }
 
 static uint64_t read_format(ElfCursor *cursor, uint8_t format)

@@ -34,7 +34,30 @@ enum {
 ElfCursor elf_cursor_take(ElfCursor *cursor, uint64_t size);
 // A little-endian number of up to 8 bytes.
 uint64_t elf_cursor_unsigned(ElfCursor *cursor, size_t size);
-uint64_t elf_cursor_uleb128(ElfCursor *cursor);
-int64_t elf_cursor_sleb128(ElfCursor *cursor);
+uint64_t elf_cursor_leb128(ElfCursor *cursor, bool is_signed);
 // An indirect pointer is not followed.
 uint64_t elf_cursor_pointer(ElfCursor *cursor, uint8_t encoding);
+
+// These are inline because planning a large module reads millions of them.
+static inline uint8_t elf_cursor_byte(ElfCursor *cursor)
+{
+    if (!cursor->left) {
+        cursor->failed = true;
+        return 0;
+    }
+    cursor->left--;
+    cursor->address++;
+    return *cursor->bytes++;
+}
+
+static inline uint64_t elf_cursor_uleb128(ElfCursor *cursor)
+{
+    if (cursor->left && cursor->bytes[0] < 0x80)
+        return elf_cursor_byte(cursor);
+    return elf_cursor_leb128(cursor, false);
+}
+
+static inline int64_t elf_cursor_sleb128(ElfCursor *cursor)
+{
+    return (int64_t)elf_cursor_leb128(cursor, true);
+}

@@ -41,11 +41,11 @@ static bool read_augmentation(const uint8_t *letters, ElfCursor data, ElfFrame *
 {
     for (; *letters; letters++) {
         if (*letters == 'R')
-            frame->pointer_encoding = elf_cursor_unsigned(&data, 1);
+            frame->pointer_encoding = elf_cursor_byte(&data);
         else if (*letters == 'L')
-            augmentation->exception_table_encoding = elf_cursor_unsigned(&data, 1);
+            augmentation->exception_table_encoding = elf_cursor_byte(&data);
         else if (*letters == 'P')
-            elf_cursor_pointer(&data, elf_cursor_unsigned(&data, 1) & EH_FORMAT_MASK);
+            elf_cursor_pointer(&data, elf_cursor_byte(&data) & EH_FORMAT_MASK);
         else if (*letters == 'S')
             frame->is_signal_frame = true;
         else if (*letters != 'B' && *letters != 'G') // aarch64's second key, and tagged stacks
@@ -60,15 +60,15 @@ static bool read_cie(const ElfImage *image, uint64_t address, ElfFrame *frame,
     ElfCursor rest = cursor_at(image, address);
     ElfCursor cie = take_entry(&rest);
     uint64_t id = elf_cursor_unsigned(&cie, 4);
-    uint64_t version = elf_cursor_unsigned(&cie, 1);
+    uint64_t version = elf_cursor_byte(&cie);
     const uint8_t *letters = cie.bytes;
-    while (elf_cursor_unsigned(&cie, 1))
+    while (elf_cursor_byte(&cie))
         continue;
     if (cie.failed || id != 0 || (version != 1 && version != 3))
         return false;
     frame->code_alignment = elf_cursor_uleb128(&cie);
     frame->data_alignment = elf_cursor_sleb128(&cie);
-    frame->return_column = version == 1 ? elf_cursor_unsigned(&cie, 1) : elf_cursor_uleb128(&cie);
+    frame->return_column = version == 1 ? elf_cursor_byte(&cie) : elf_cursor_uleb128(&cie);
 
     *augmentation = (Augmentation){letters[0] == 'z', EH_OMITTED};
     if (augmentation->has_data) {
@@ -100,6 +100,7 @@ static bool read_fde(const ElfImage *image, uint64_t address, ElfFrame *frame)
         frame->exception_table = elf_cursor_pointer(&data, augmentation.exception_table_encoding);
     }
     frame->instructions = fde;
+    frame->next_entry = rest.address;
     return !fde.failed && frame->end >= frame->start;
 }
 
@@ -109,10 +110,10 @@ static bool borrow_index(ElfFrames *frames)
     if (!segment)
         return false;
     ElfCursor header = cursor_at(frames->image, segment->p_vaddr);
-    uint8_t version = elf_cursor_unsigned(&header, 1);
-    uint8_t section_encoding = elf_cursor_unsigned(&header, 1);
-    uint8_t count_encoding = elf_cursor_unsigned(&header, 1);
-    uint8_t table_encoding = elf_cursor_unsigned(&header, 1);
+    uint8_t version = elf_cursor_byte(&header);
+    uint8_t section_encoding = elf_cursor_byte(&header);
+    uint8_t count_encoding = elf_cursor_byte(&header);
+    uint8_t table_encoding = elf_cursor_byte(&header);
     elf_cursor_pointer(&header, section_encoding);
     uint64_t count = elf_cursor_pointer(&header, count_encoding);
     if (header.failed || version != 1 || table_encoding != (EH_DATA_RELATIVE | EH_SDATA4) ||
@@ -200,6 +201,11 @@ bool elf_frames_find(const ElfFrames *frames, uint64_t address, ElfFrame *frame)
     return elf_frames_preceding(frames, address, frame) && address < frame->end;
 }
 
+bool elf_frames_listed_after(const ElfFrames *frames, const ElfFrame *frame, ElfFrame *next)
+{
+    return read_fde(frames->image, frame->next_entry, next);
+}
+
 uint64_t elf_frames_next_start(const ElfFrames *frames, uint64_t address)
 {
     size_t count = count_starts_up_to(frames, address);
@@ -212,11 +218,11 @@ void elf_frame_each_call_site(const ElfImage *image, const ElfFrame *frame,
     if (!frame->exception_table)
         return;
     ElfCursor table = cursor_at(image, frame->exception_table);
-    uint8_t encoding = elf_cursor_unsigned(&table, 1);
+    uint8_t encoding = elf_cursor_byte(&table);
     uint64_t pads = encoding == EH_OMITTED ? frame->start : elf_cursor_pointer(&table, encoding);
-    if (elf_cursor_unsigned(&table, 1) != EH_OMITTED)
+    if (elf_cursor_byte(&table) != EH_OMITTED)
         elf_cursor_uleb128(&table); // where the types are
-    encoding = elf_cursor_unsigned(&table, 1);
+    encoding = elf_cursor_byte(&table);
     ElfCursor sites = elf_cursor_take(&table, elf_cursor_uleb128(&table));
     while (sites.left) {
         ElfCallSite site;

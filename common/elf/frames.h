@@ -14,6 +14,7 @@ typedef struct {
     uint64_t end;
     uint64_t exception_table; // the LSDA's address, or 0
     bool is_signal_frame;
+    uint64_t next_entry; // the address of what follows it in .eh_frame
 
     // For ElfRows.
     ElfCursor initial_instructions;
@@ -32,6 +33,8 @@ void elf_frames_free(ElfFrames *frames);
 bool elf_frames_find(const ElfFrames *frames, uint64_t address, ElfFrame *frame);
 // The last frame that starts at or below `address`, wherever it ends.
 bool elf_frames_preceding(const ElfFrames *frames, uint64_t address, ElfFrame *frame);
+// The frame that is listed after `frame`, which need not be the next in memory.
+bool elf_frames_listed_after(const ElfFrames *frames, const ElfFrame *frame, ElfFrame *next);
 // The start of the first frame above `address`, or UINT64_MAX.
 uint64_t elf_frames_next_start(const ElfFrames *frames, uint64_t address);
 

@@ -54,6 +54,11 @@ bool elf_image_has_go_code(const ElfImage *image);
 // tables may be visited twice. This is one pass with no sorting, as every start-up pays for it.
 void elf_image_each_function(ElfImage *image, void (*visit)(const ElfFunction *, void *),
                              void *context);
-// Visits the `.cold` parts, which only .symtab names.
-void elf_image_each_cold_part(ElfImage *image, void (*visit)(const ElfFunction *, void *),
-                              void *context);
+// Visits the address of every defined symbol, of any kind. This does not touch their names.
+void elf_image_each_label(const ElfImage *image, void (*visit)(uint64_t address, void *),
+                          void *context);
+// Visits each address in the module that a relative relocation stores as a pointer.
+void elf_image_each_pointer(const ElfImage *image, void (*visit)(uint64_t address, void *),
+                            void *context);
+// The name of the symbol whose address the loader stores in the GOT at `slot`, or NULL.
+const char *elf_image_import_at(const ElfImage *image, uint64_t slot);

@@ -143,7 +143,7 @@ static bool run_rule_instruction(ElfRows *rows, uint8_t opcode)
 static bool run_instruction(ElfRows *rows)
 {
     ElfCursor *program = &rows->program;
-    uint8_t opcode = elf_cursor_unsigned(program, 1);
+    uint8_t opcode = elf_cursor_byte(program);
     uint8_t operand = opcode & CFA_OPERAND_MASK;
     uint64_t step = rows->frame->code_alignment;
     if (opcode >= CFA_RESTORE)

@@ -1,4 +1,4 @@
-// The functions in .symtab and .dynsym. The second is found as the loader finds it.
+// .symtab, and .dynsym and the relocations, which are found as the loader finds them.
 #include "common/elf/image_private.h"
 
 #include <stdlib.h>
@@ -72,11 +72,27 @@ static bool read_function(const Elf64_Sym *symbol, ElfStrings names, ElfFunction
     return true;
 }
 
+static const Elf64_Sym *dynamic_symbols(const ElfImage *image, size_t *count)
+{
+    *count = dynamic_symbol_count(image);
+    uint64_t address = elf_image_dynamic_value(image, DT_SYMTAB);
+    return loaded_table(image, address, *count, sizeof(Elf64_Sym), 8);
+}
+
+static const Elf64_Sym *static_symbols(const ElfImage *image, size_t *count, ElfStrings *names)
+{
+    const Elf64_Shdr *section = section_of_type(image, SHT_SYMTAB);
+    if (!section)
+        return NULL;
+    *count = section->sh_size / sizeof(Elf64_Sym);
+    *names = elf_image_section_strings(image, section->sh_link);
+    return elf_image_table(image, section->sh_offset, *count, sizeof(Elf64_Sym), 8);
+}
+
 static void visit_dynamic(const ElfImage *image, Visitor *visit, void *context)
 {
-    uint32_t count = dynamic_symbol_count(image);
-    const Elf64_Sym *symbols =
-        loaded_table(image, elf_image_dynamic_value(image, DT_SYMTAB), count, sizeof *symbols, 8);
+    size_t count;
+    const Elf64_Sym *symbols = dynamic_symbols(image, &count);
     const uint16_t *versions =
         loaded_table(image, elf_image_dynamic_value(image, DT_VERSYM), count, 2, 2);
     ElfStrings names = elf_image_dynamic_strings(image);
@@ -117,30 +133,79 @@ static bool cut_version(ElfImage *image, ElfStrings names, ElfFunction *function
     return true;
 }
 
-static void visit_static(ElfImage *image, bool cold, Visitor *visit, void *context)
+void elf_image_each_function(ElfImage *image, Visitor *visit, void *context)
 {
-    const Elf64_Shdr *section = section_of_type(image, SHT_SYMTAB);
-    if (!section)
-        return;
-    size_t count = section->sh_size / sizeof(Elf64_Sym);
-    const Elf64_Sym *symbols =
-        elf_image_table(image, section->sh_offset, count, sizeof *symbols, 8);
-    ElfStrings names = elf_image_section_strings(image, section->sh_link);
+    visit_dynamic(image, visit, context);
+    size_t count = 0;
+    ElfStrings names;
+    const Elf64_Sym *symbols = static_symbols(image, &count, &names);
     for (size_t i = 0; symbols && i < count; i++) {
         ElfFunction function;
-        if (read_function(&symbols[i], names, &function) && is_cold_part(function.name) == cold &&
+        if (read_function(&symbols[i], names, &function) && !is_cold_part(function.name) &&
             cut_version(image, names, &function))
             visit(&function, context);
     }
 }
 
-void elf_image_each_function(ElfImage *image, Visitor *visit, void *context)
+void elf_image_each_label(const ElfImage *image, void (*visit)(uint64_t, void *), void *context)
 {
-    visit_dynamic(image, visit, context);
-    visit_static(image, false, visit, context);
+    size_t counts[2] = {0};
+    ElfStrings names;
+    const Elf64_Sym *tables[] = {dynamic_symbols(image, &counts[0]),
+                                 static_symbols(image, &counts[1], &names)};
+    for (size_t table = 0; table < 2; table++)
+        for (size_t i = 0; tables[table] && i < counts[table]; i++) {
+            const Elf64_Sym *symbol = &tables[table][i];
+            if (symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS &&
+                ELF64_ST_TYPE(symbol->st_info) != STT_TLS)
+                visit(symbol->st_value, context);
+        }
 }
 
-void elf_image_each_cold_part(ElfImage *image, Visitor *visit, void *context)
+static const Elf64_Rela *relocations(const ElfImage *image, int64_t tag, int64_t size_tag,
+                                     size_t *count)
 {
-    visit_static(image, true, visit, context);
+    *count = elf_image_dynamic_value(image, size_tag) / sizeof(Elf64_Rela);
+    return loaded_table(image, elf_image_dynamic_value(image, tag), *count, sizeof(Elf64_Rela), 8);
+}
+
+void elf_image_each_pointer(const ElfImage *image, void (*visit)(uint64_t, void *), void *context)
+{
+    uint32_t relative =
+        elf_image_machine(image) == EM_AARCH64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE;
+    size_t count;
+    const Elf64_Rela *table = relocations(image, DT_RELA, DT_RELASZ, &count);
+    for (size_t i = 0; table && i < count; i++)
+        if (ELF64_R_TYPE(table[i].r_info) == relative)
+            visit(table[i].r_addend, context);
+}
+
+static const Elf64_Rela *import_relocation(const ElfImage *image, uint64_t slot)
+{
+    size_t count;
+    const Elf64_Rela *table = relocations(image, DT_JMPREL, DT_PLTRELSZ, &count);
+    if (table && count) {
+        // Linkers list the PLT's slots in order.
+        uint64_t guess = (slot - table[0].r_offset) / sizeof(uint64_t);
+        if (guess < count && table[guess].r_offset == slot)
+            return &table[guess];
+    }
+    for (size_t i = 0; table && i < count; i++)
+        if (table[i].r_offset == slot)
+            return &table[i];
+    table = relocations(image, DT_RELA, DT_RELASZ, &count);
+    for (size_t i = elf_image_dynamic_value(image, DT_RELACOUNT); table && i < count; i++)
+        if (table[i].r_offset == slot)
+            return &table[i];
+    return NULL;
+}
+
+const char *elf_image_import_at(const ElfImage *image, uint64_t slot)
+{
+    const Elf64_Rela *relocation = import_relocation(image, slot);
+    uint64_t index = relocation ? ELF64_R_SYM(relocation->r_info) : 0;
+    uint64_t address = elf_image_dynamic_value(image, DT_SYMTAB) + index * sizeof(Elf64_Sym);
+    const Elf64_Sym *symbol = index ? loaded_table(image, address, 1, sizeof *symbol, 8) : NULL;
+    ElfStrings names = elf_image_dynamic_strings(image);
+    return symbol && symbol->st_name < names.size ? names.text + symbol->st_name : NULL;
 }

@@ -1,0 +1,168 @@
+#include "common/patch/plan.h"
+
+#include <stdlib.h>
+
+#include "common/patch/backend.h"
+#include "common/patch/names.h"
+
+typedef struct PatchBatch {
+    struct PatchBatch *next;
+    uint64_t recipes[];
+} PatchBatch;
+
+PatchPlanner *patch_planner_new(const PatchBackend *backend, ElfImage *image)
+{
+    PatchPlanner *planner = calloc(1, sizeof *planner);
+    if (!planner)
+        return NULL;
+    planner->backend = backend;
+    planner->image = image;
+    planner->has_go_code = elf_image_has_go_code(image);
+    planner->frames = elf_frames_new(image);
+    if (planner->frames)
+        return planner;
+    free(planner);
+    return NULL;
+}
+
+void patch_planner_free(PatchPlanner *planner)
+{
+    if (!planner)
+        return;
+    for (PatchBatch *batch = planner->batches, *next; batch; batch = next) {
+        next = batch->next;
+        free(batch);
+    }
+    if (planner->backend->release)
+        planner->backend->release(planner->cpu_state);
+    free(planner->claims.items);
+    elf_frames_free(planner->frames);
+    free(planner);
+}
+
+static void answer(PatchPlan *plan, PatchVerdict verdict, const char *reason)
+{
+    plan->verdict = verdict;
+    plan->reason = reason;
+}
+
+static const PatchNameRule *strictest_rule(const PatchPlan *plan)
+{
+    const PatchNameRule *strictest = NULL;
+    for (size_t i = 0; i < plan->name_count; i++) {
+        const PatchNameRule *rule = patch_name_rule(plan->names[i]);
+        if (rule && (!strictest || rule->verdict > strictest->verdict))
+            strictest = rule;
+    }
+    return strictest;
+}
+
+static const char *why_not_a_function(const PatchPlanner *planner, const PatchFunction *function)
+{
+    // Go describes its own code in another table, and its C code in .eh_frame.
+    if (planner->has_go_code && !function->has_frame)
+        return "it is Go code, whose stacks move";
+    if (function->start == elf_image_header(planner->image)->e_entry &&
+        elf_image_segment(planner->image, PT_INTERP))
+        return "it is the program's entry point, which has no return address";
+    if (!patch_function_starts_as_called(planner, function))
+        return "its unwind data says that it is not entered by a call";
+    return NULL;
+}
+
+static void judge_return_use(PatchPlanner *planner, const PatchFunction *function, PatchPlan *plan)
+{
+    ReturnUse tail_use = RETURN_UNUSED;
+    ReturnUse use = planner->backend->return_use(planner, function, &tail_use);
+    if (use == RETURN_WRITTEN)
+        answer(plan, PATCH_COUNTED, "it changes its return address");
+    else if (use == RETURN_READ)
+        answer(plan, PATCH_COUNTED, "it reads its return address");
+    else if (tail_use != RETURN_UNUSED)
+        answer(plan, PATCH_COUNTED, "it ends by jumping to code that uses the return address");
+    else
+        answer(plan, PATCH_TIMED, NULL);
+    plan->only_reads_caller = return_use_max(use, tail_use) == RETURN_READ;
+}
+
+static const PatchRecipe *earlier_recipe(const PatchPlanner *planner, uint64_t entry)
+{
+    const PatchClaim *claim = patch_claims_find(&planner->claims, entry, entry + 1);
+    return claim && claim->owner->entry == entry ? claim->owner : NULL;
+}
+
+// Returns NULL, or why the function is refused.
+static const char *plan_function(PatchPlanner *planner, PatchPlan *plan, PatchRecipe *recipe)
+{
+    const PatchNameRule *rule = strictest_rule(plan);
+    if (rule && rule->verdict == PATCH_REFUSED)
+        return rule->reason;
+    PatchFunction function;
+    if (!patch_function_locate(planner, plan->address, plan->size, &function))
+        return "its address is not in the module's code";
+    const char *refusal = why_not_a_function(planner, &function);
+    if (refusal)
+        return refusal;
+
+    plan->recipe = earlier_recipe(planner, plan->address);
+    if (!plan->recipe) {
+        recipe->entry = plan->address;
+        refusal = planner->backend->plan(planner, &function, recipe);
+        if (refusal)
+            return refusal;
+        plan->recipe = recipe;
+    }
+    plan->body_size = plan->recipe->body_size;
+    if (rule)
+        answer(plan, rule->verdict, rule->reason);
+    else
+        judge_return_use(planner, &function, plan);
+    return NULL;
+}
+
+static const char *begin_batch(PatchPlanner *planner, const PatchPlan *plans, size_t count)
+{
+    const PatchBackend *backend = planner->backend;
+    if (elf_image_machine(planner->image) != backend->machine)
+        return "its module is for another CPU";
+    PatchBatch *batch = calloc(1, sizeof *batch + count * backend->recipe_size);
+    if (!batch)
+        return PATCH_OUT_OF_MEMORY;
+    batch->next = planner->batches;
+    planner->batches = batch;
+    return patch_survey_run(&planner->survey, backend, planner->image, plans, count)
+               ? NULL
+               : PATCH_OUT_OF_MEMORY;
+}
+
+void patch_planner_plan(PatchPlanner *planner, PatchPlan *plans, size_t count)
+{
+    if (!count)
+        return;
+    const char *failure = begin_batch(planner, plans, count);
+    for (size_t i = 0; i < count; i++) {
+        PatchPlan *plan = &plans[i];
+        plan->only_reads_caller = false;
+        plan->body_size = 0;
+        plan->recipe = NULL;
+        const char *refusal = failure;
+        if (!refusal) {
+            char *place = (char *)planner->batches->recipes + i * planner->backend->recipe_size;
+            refusal = plan_function(planner, plan, (PatchRecipe *)place);
+        }
+        if (refusal)
+            answer(plan, PATCH_REFUSED, refusal);
+    }
+    patch_survey_clear(&planner->survey);
+}
+
+size_t patch_emit(const PatchPlanner *planner, const PatchPlan *plan, PatchPlacement placement,
+                  uint8_t *body, PatchEdit edits[PATCH_MAX_EDITS])
+{
+    return plan->recipe ? planner->backend->emit(planner, plan->recipe, placement, body, edits) : 0;
+}
+
+uint64_t patch_backend_reach(const PatchBackend *backend)
+{
+    return backend->reach;
+}

@@ -1,0 +1,132 @@
+#include "common/patch/survey.h"
+
+#include <stdlib.h>
+
+#include "common/patch/backend.h"
+
+enum { LEAST_FILTER_BITS = 1 << 15, MOST_FILTER_BITS = 1 << 25, FILTER_BITS_PER_PLAN = 256 };
+
+static bool build_filter(PatchSurvey *survey)
+{
+    uint64_t bits = LEAST_FILTER_BITS;
+    while (bits < survey->plan_count * FILTER_BITS_PER_PLAN && bits < MOST_FILTER_BITS)
+        bits *= 2;
+    survey->filter = calloc(bits / 8, 1);
+    if (!survey->filter)
+        return false;
+    survey->filter_mask = bits - 1;
+    for (size_t i = 0; i < survey->plan_count; i++)
+        for (uint64_t offset = 1; offset < PATCH_WATCHED_SIZE; offset++) {
+            uint64_t bit = (survey->plans[i].address + offset) & survey->filter_mask;
+            survey->filter[bit / 8] |= 1 << (bit % 8);
+        }
+    survey->lowest = survey->plans[0].address;
+    survey->span =
+        survey->plans[survey->plan_count - 1].address - survey->lowest + PATCH_WATCHED_SIZE;
+    return true;
+}
+
+static bool is_near_entry(const PatchSurvey *survey, uint64_t address)
+{
+    const PatchPlan *plan = survey->plans;
+    for (size_t left = survey->plan_count; left > 1; left -= left / 2)
+        plan += plan[left / 2].address <= address ? left / 2 : 0;
+    return address - plan->address < PATCH_WATCHED_SIZE;
+}
+
+void patch_survey_note(PatchSurvey *survey, uint64_t target, uint64_t source)
+{
+    if (!is_near_entry(survey, target))
+        return;
+    if (survey->count == survey->capacity) {
+        size_t capacity = 2 * survey->capacity + 16;
+        PatchReference *grown = realloc(survey->references, capacity * sizeof *grown);
+        if (!grown) {
+            survey->is_out_of_memory = true;
+            return;
+        }
+        survey->references = grown;
+        survey->capacity = capacity;
+    }
+    survey->references[survey->count++] = (PatchReference){target, source};
+}
+
+static void note_address(uint64_t address, void *context)
+{
+    if (patch_survey_may_watch(context, address))
+        patch_survey_note(context, address, 0);
+}
+
+// Many linkers put read-only data into the executable segment. The sections tell it apart.
+static void survey_segment(PatchSurvey *survey, const PatchBackend *backend, const ElfImage *image,
+                           const Elf64_Phdr *segment)
+{
+    uint64_t limit = segment->p_vaddr + segment->p_filesz, start = limit, end = 0;
+    size_t count;
+    const Elf64_Shdr *sections = elf_image_sections(image, &count);
+    for (size_t i = 0; i < count; i++) {
+        const Elf64_Shdr *section = &sections[i];
+        if (!(section->sh_flags & SHF_EXECINSTR) || section->sh_addr < segment->p_vaddr ||
+            section->sh_addr >= limit || section->sh_size > limit - section->sh_addr)
+            continue;
+        start = section->sh_addr < start ? section->sh_addr : start;
+        end = section->sh_addr + section->sh_size > end ? section->sh_addr + section->sh_size : end;
+    }
+    if (start >= end) {
+        start = segment->p_vaddr;
+        end = limit;
+    }
+    const uint8_t *code = elf_image_bytes(image, start, end - start);
+    if (code)
+        backend->survey(survey, code, start, end - start);
+}
+
+static int compare_references(const void *left, const void *right)
+{
+    const PatchReference *a = left, *b = right;
+    if (a->target != b->target)
+        return a->target < b->target ? -1 : 1;
+    return (a->source > b->source) - (a->source < b->source);
+}
+
+bool patch_survey_run(PatchSurvey *survey, const PatchBackend *backend, const ElfImage *image,
+                      const PatchPlan *plans, size_t count)
+{
+    *survey = (PatchSurvey){.plans = plans, .plan_count = count};
+    if (!build_filter(survey))
+        return false;
+    elf_image_each_label(image, note_address, survey);
+    elf_image_each_pointer(image, note_address, survey);
+    size_t segment_count;
+    const Elf64_Phdr *segments = elf_image_segments(image, &segment_count);
+    for (size_t i = 0; i < segment_count; i++)
+        if (segments[i].p_type == PT_LOAD && (segments[i].p_flags & PF_X))
+            survey_segment(survey, backend, image, &segments[i]);
+    if (survey->count)
+        qsort(survey->references, survey->count, sizeof *survey->references, compare_references);
+    return !survey->is_out_of_memory;
+}
+
+void patch_survey_clear(PatchSurvey *survey)
+{
+    free(survey->filter);
+    free(survey->references);
+    *survey = (PatchSurvey){0};
+}
+
+const PatchReference *patch_survey_find(const PatchSurvey *survey, uint64_t start, uint64_t end,
+                                        size_t *count)
+{
+    size_t low = 0, high = survey->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (survey->references[middle].target < start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    while (high < survey->count && survey->references[high].target < end)
+        high++;
+    *count = high - low;
+    return *count ? &survey->references[low] : NULL;
+}

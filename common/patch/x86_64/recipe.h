@@ -1,0 +1,37 @@
+// How one x86-64 function is patched. Places are distances from its entry.
+//
+//   entry:  endbr64                 kept, if it is there
+//           jmp gate                or a 2-byte jump to a *hop*: a `jmp gate` in nearby padding
+//           (hops)                  only when a short branch needs one and no padding is near
+//           ...                     the rest of the displaced instructions, never run again
+//
+// A branch into the overwritten bytes is *redirected* to the same instruction in the body: a long
+// one directly, a short one through a hop.
+#pragma once
+
+#include "common/patch/backend.h"
+
+typedef struct {
+    int32_t source_end; // of the branch
+    int16_t hop;        // for a short branch
+    uint8_t field_size;
+    uint8_t target;
+} X86Redirect;
+
+enum { X86_MAX_REDIRECTS = PATCH_MAX_EDITS - 1 };
+
+typedef struct {
+    PatchRecipe common;
+    uint8_t patch_start;
+    uint8_t jump_size;
+    uint8_t overwritten_end;
+    uint8_t displaced_end; // before `overwritten_end` if a short function uses its padding
+    int16_t hop;           // for a 2-byte jump
+    uint8_t redirect_count;
+    X86Redirect redirects[X86_MAX_REDIRECTS];
+} X86Recipe;
+
+const char *x86_plan(PatchPlanner *planner, const PatchFunction *function, PatchRecipe *recipe);
+size_t x86_body_size(const PatchPlanner *planner, const X86Recipe *recipe);
+size_t x86_emit(const PatchPlanner *planner, const PatchRecipe *recipe, PatchPlacement placement,
+                uint8_t *body, PatchEdit *edits);

@@ -1,0 +1,240 @@
+// Writes a recipe's body and edits. Every branch takes its long form, so the body's size does not
+// depend on where it lies.
+#include <string.h>
+
+#include "common/patch/x86_64/decode.h"
+#include "common/patch/x86_64/recipe.h"
+
+enum { OPCODE_JUMP = 0xe9, OPCODE_SHORT_JUMP = 0xeb, OPCODE_TRAP = 0xcc };
+
+typedef struct {
+    uint8_t *bytes; // NULL to measure only
+    size_t size;
+    uint64_t address;
+    bool is_out_of_reach;
+} Writer;
+
+typedef struct {
+    const X86Recipe *recipe;
+    const uint8_t *original;
+    uint64_t entry; // at run time
+    Writer body;
+    uint16_t labels[PATCH_WATCHED_SIZE]; // where in the body each displaced instruction starts
+} Relocation;
+
+static void put(Writer *writer, const void *bytes, size_t size)
+{
+    if (writer->bytes)
+        memcpy(writer->bytes + writer->size, bytes, size);
+    writer->size += size;
+}
+
+#define PUT(writer, ...)                                                                           \
+    put(writer, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
+
+// `trailing` is how many bytes of the instruction follow the field.
+static void put_distance(Writer *writer, uint64_t target, size_t trailing)
+{
+    int64_t distance = (int64_t)(target - (writer->address + writer->size + 4 + trailing));
+    int32_t field = (int32_t)distance;
+    writer->is_out_of_reach |= field != distance;
+    put(writer, &field, sizeof field);
+}
+
+static void put_jump(Writer *writer, uint64_t target)
+{
+    PUT(writer, OPCODE_JUMP);
+    put_distance(writer, target, 0);
+}
+
+// Copies the instruction from its byte `from` on.
+static void put_copy(Writer *writer, const uint8_t *bytes, const X86Instruction *instruction,
+                     size_t from, uint64_t target)
+{
+    if (!instruction->field_at) {
+        put(writer, bytes + from, instruction->size - from);
+        return;
+    }
+    size_t field_end = instruction->field_at + 4;
+    put(writer, bytes + from, instruction->field_at - from);
+    put_distance(writer, target, instruction->size - field_end);
+    put(writer, bytes + field_end, instruction->size - field_end);
+}
+
+// The callee must find the original return address, which has unwind data. A real call comes first
+// so that the CPU's stack of predicted returns keeps its depth: one return is mispredicted, and not
+// every one above it. CPUs do not count a call to the very next instruction.
+static void put_return_address(Writer *writer, size_t jump_size)
+{
+    PUT(writer, 0xe8, 1, 0, 0, 0, OPCODE_TRAP);  // call 1f; int3
+    PUT(writer, 0x48, 0x8d, 0x64, 0x24, 0x08);   // 1: lea 8(%rsp), %rsp
+    PUT(writer, 0xff, 0x35, jump_size, 0, 0, 0); // push what follows the jump
+}
+
+// The operand may use the stack pointer, so it is read before that moves. The red zone is free, as
+// the call was about to overwrite it.
+static void put_indirect_call(Writer *writer, const uint8_t *bytes,
+                              const X86Instruction *instruction)
+{
+    for (size_t i = 0; i < instruction->opcode_at; i++)
+        if (bytes[i] == 0x64 || bytes[i] == 0x65 || bytes[i] == 0x67) // fs, gs, address size
+            PUT(writer, bytes[i]);
+    if (instruction->rex)
+        PUT(writer, instruction->rex);
+    PUT(writer, 0xff, (bytes[instruction->modrm_at] & 0xc7) | 6 << 3); // push operand
+    put_copy(writer, bytes, instruction, instruction->modrm_at + 1, instruction->target);
+    PUT(writer, 0x8f, 0x44, 0x24, 0xf0); // pop -16(%rsp)
+    put_return_address(writer, 4);
+    PUT(writer, 0xff, 0x64, 0x24, 0xf8); // jmp *-8(%rsp)
+}
+
+static uint64_t moved_target(const Relocation *relocation, uint64_t target)
+{
+    uint64_t offset = target - relocation->entry;
+    return offset < relocation->recipe->overwritten_end
+               ? relocation->body.address + relocation->labels[offset]
+               : target;
+}
+
+static void put_instruction(Relocation *relocation, size_t at, const X86Instruction *instruction)
+{
+    Writer *body = &relocation->body;
+    const uint8_t *bytes = relocation->original + at;
+    uint64_t next = relocation->entry + at + instruction->size;
+    uint64_t target = x86_is_direct_jump(instruction)
+                          ? moved_target(relocation, instruction->target)
+                          : instruction->target;
+    switch (instruction->kind) {
+    case X86_JUMP:
+        put_jump(body, target);
+        break;
+    case X86_BRANCH:
+        PUT(body, 0x0f, 0x80 | (instruction->opcode & 0x0f));
+        put_distance(body, target, 0);
+        break;
+    case X86_COUNT_BRANCH:
+        put(body, bytes, instruction->field_at);
+        PUT(body, X86_SHORT_JUMP_SIZE, OPCODE_SHORT_JUMP, X86_JUMP_SIZE);
+        put_jump(body, target);
+        break;
+    case X86_CALL:
+        put_return_address(body, X86_JUMP_SIZE);
+        put_jump(body, target);
+        put(body, &next, sizeof next);
+        break;
+    case X86_INDIRECT_CALL:
+        put_indirect_call(body, bytes, instruction);
+        put(body, &next, sizeof next);
+        break;
+    default:
+        put_copy(body, bytes, instruction, 0, target);
+    }
+}
+
+static void put_body(Relocation *relocation)
+{
+    const X86Recipe *recipe = relocation->recipe;
+    X86Instruction instruction = {0};
+    for (size_t at = recipe->patch_start; at < recipe->displaced_end; at += instruction.size) {
+        if (!x86_decode(relocation->original + at, recipe->displaced_end - at,
+                        relocation->entry + at, &instruction)) {
+            relocation->body.is_out_of_reach = true; // the file changed under us
+            return;
+        }
+        relocation->labels[at] = relocation->body.size;
+        put_instruction(relocation, at, &instruction);
+    }
+    if (!x86_ends_flow(&instruction) && instruction.kind != X86_CALL &&
+        instruction.kind != X86_INDIRECT_CALL)
+        put_jump(&relocation->body, relocation->entry + recipe->displaced_end);
+}
+
+// A pass that writes nothing, and finds the labels and the size.
+static Relocation lay_out(const PatchPlanner *planner, const X86Recipe *recipe, uint64_t bias)
+{
+    uint64_t entry = recipe->common.entry;
+    Relocation relocation = {
+        .recipe = recipe,
+        .original = elf_image_bytes(planner->image, entry, recipe->displaced_end),
+        .entry = entry + bias,
+    };
+    put_body(&relocation);
+    return relocation;
+}
+
+size_t x86_body_size(const PatchPlanner *planner, const X86Recipe *recipe)
+{
+    return lay_out(planner, recipe, 0).body.size;
+}
+
+typedef struct {
+    const Relocation *relocation;
+    PatchEdit *edits;
+    size_t count;
+    PatchEdit entry;
+    bool is_out_of_reach;
+} Editor;
+
+// Adds to the entry's edit if `place` is within it. Branches that share a hop write it once.
+static void edit(Editor *editor, int64_t place, const uint8_t *bytes, size_t size)
+{
+    uint64_t address = editor->relocation->recipe->common.entry + place;
+    PatchEdit *edit = &editor->entry;
+    if (address - edit->address >= edit->size) {
+        for (size_t i = 0; i < editor->count; i++)
+            if (editor->edits[i].address == address)
+                return;
+        edit = &editor->edits[editor->count++];
+        *edit = (PatchEdit){.address = address, .size = size};
+    }
+    memcpy(edit->bytes + (address - edit->address), bytes, size);
+}
+
+static void edit_long(Editor *editor, int64_t place, bool with_opcode, uint64_t target)
+{
+    uint8_t bytes[X86_JUMP_SIZE];
+    Writer writer = {.bytes = bytes, .address = editor->relocation->entry + place};
+    if (with_opcode)
+        PUT(&writer, OPCODE_JUMP);
+    put_distance(&writer, target, 0);
+    editor->is_out_of_reach |= writer.is_out_of_reach;
+    edit(editor, place, bytes, writer.size);
+}
+
+static void edit_redirect(Editor *editor, const X86Redirect *redirect)
+{
+    const Relocation *relocation = editor->relocation;
+    uint64_t target = moved_target(relocation, relocation->entry + redirect->target);
+    if (redirect->field_size == 1) {
+        uint8_t distance = redirect->hop - redirect->source_end;
+        edit_long(editor, redirect->hop, true, target);
+        edit(editor, redirect->source_end - 1, &distance, 1);
+    } else {
+        edit_long(editor, (int64_t)redirect->source_end - 4, false, target);
+    }
+}
+
+size_t x86_emit(const PatchPlanner *planner, const PatchRecipe *common, PatchPlacement placement,
+                uint8_t *body, PatchEdit *edits)
+{
+    const X86Recipe *recipe = (const X86Recipe *)common;
+    Relocation relocation = lay_out(planner, recipe, placement.bias);
+    relocation.body = (Writer){.bytes = body, .address = placement.body};
+    put_body(&relocation);
+
+    Editor editor = {.relocation = &relocation, .edits = edits};
+    editor.entry.address = common->entry + recipe->patch_start;
+    editor.entry.size = recipe->overwritten_end - recipe->patch_start;
+    memset(editor.entry.bytes, OPCODE_TRAP, editor.entry.size);
+    for (size_t i = 0; i < recipe->redirect_count; i++)
+        edit_redirect(&editor, &recipe->redirects[i]);
+    if (recipe->jump_size == X86_SHORT_JUMP_SIZE) {
+        uint8_t jump[] = {OPCODE_SHORT_JUMP, recipe->hop - recipe->overwritten_end};
+        edit_long(&editor, recipe->hop, true, placement.gate);
+        edit(&editor, recipe->patch_start, jump, sizeof jump);
+    } else {
+        edit_long(&editor, recipe->patch_start, true, placement.gate);
+    }
+    edits[editor.count++] = editor.entry;
+    return editor.is_out_of_reach || relocation.body.is_out_of_reach ? 0 : editor.count;
+}
