@@ -234,7 +234,7 @@ const char *module_file_preload_obstacle(const ModuleFile *file)
 const char *module_machine_name(uint16_t machine)
 {
     if (machine == EM_X86_64)
-        return "x86-64";
+        return "x86_64";
     return machine == EM_AARCH64 ? "aarch64" : "another CPU";
 }
 

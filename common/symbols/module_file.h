@@ -37,6 +37,7 @@ typedef struct {
     uint64_t section_end; // 0 if not known
     bool is_ifunc;        // `address` is that of the resolver
     bool is_exported;
+    bool is_internal;    // local, and not just for being hidden, as far as the linker tells
     bool is_old_version; // name@VERSION, which new programs no longer bind to
 } ModuleFunction;
 
@@ -56,7 +57,7 @@ const char *module_file_preload_obstacle(const ModuleFile *file);
 
 // Orders by address, and aliases with the public one first.
 int module_function_compare(const void *a, const void *b);
-// "x86-64", "aarch64", or "another CPU".
+// As uname has it: "x86_64" or "aarch64". Else "another CPU".
 const char *module_machine_name(uint16_t machine);
 // Bytes as lower-case hex. Free with g_free.
 char *module_format_build_id(const void *bytes, size_t size);

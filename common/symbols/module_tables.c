@@ -101,6 +101,7 @@ static void add_functions(ModuleFile *file, SymbolTable table)
             .is_ifunc = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
             .is_exported = GELF_ST_BIND(symbol.st_info) != STB_LOCAL &&
                            (visibility == STV_DEFAULT || visibility == STV_PROTECTED),
+            .is_internal = GELF_ST_BIND(symbol.st_info) == STB_LOCAL && visibility == STV_DEFAULT,
         };
         const char *version = strchr(name, '@');
         if (version) {

@@ -1,0 +1,112 @@
+#include "symbolgen/expression.h"
+
+#include <string.h>
+
+#include "common/cli/command.h"
+
+typedef struct {
+    GRegex *regex;
+    bool is_negated;
+} Term;
+
+struct Expression {
+    char *text;
+    GArray *terms;
+};
+
+// Where the term that starts at `text` ends. `\&` stays as it is, which PCRE reads as `&`.
+static const char *find_term_end(const char *text)
+{
+    for (; *text && *text != '&'; text++)
+        if (text[0] == '\\' && text[1])
+            text++;
+    return text;
+}
+
+// No name begins or ends with a space, so "Foo & Bar" means what it seems to.
+static char *copy_trimmed(const char *start, const char *end)
+{
+    while (start < end && *start == ' ')
+        start++;
+    while (end - start > 1 && end[-1] == ' ' && end[-2] != '\\')
+        end--;
+    return g_strndup(start, end - start);
+}
+
+static bool add_term(Expression *expression, const char *start, const char *end, GError **error)
+{
+    start += strspn(start, " ");
+    Term term = {.is_negated = *start == '!'};
+    g_autofree char *pattern = copy_trimmed(start + term.is_negated, end);
+    if (!*pattern)
+        return command_fail(error, "'%s' has an empty term; write \\& for a literal &",
+                            expression->text);
+    g_autoptr(GError) fault = NULL;
+    term.regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, &fault);
+    if (!term.regex) {
+        const char *cause = g_strrstr(fault->message, ": ");
+        return command_fail(error, "'%s' is not a regular expression: %s%s", pattern,
+                            cause ? cause + 2 : fault->message,
+                            *pattern == '*' ? "; write .* for any text" : "");
+    }
+    g_array_append_val(expression->terms, term);
+    return true;
+}
+
+Expression *expression_new(const char *text, GError **error)
+{
+    g_autoptr(Expression) expression = g_new0(Expression, 1);
+    expression->text = g_strdup(text);
+    expression->terms = g_array_new(false, false, sizeof(Term));
+    for (const char *end = NULL; !end || *end; text = end + 1) {
+        end = find_term_end(text);
+        if (!add_term(expression, text, end, error))
+            return NULL;
+    }
+    return g_steal_pointer(&expression);
+}
+
+void expression_free(Expression *expression)
+{
+    for (size_t i = 0; i < expression->terms->len; i++)
+        g_regex_unref(g_array_index(expression->terms, Term, i).regex);
+    g_array_unref(expression->terms);
+    g_free(expression->text);
+    g_free(expression);
+}
+
+bool expression_matches(const Expression *expression, const char *symbol, const char *demangled)
+{
+    for (size_t i = 0; i < expression->terms->len; i++) {
+        const Term *term = &g_array_index(expression->terms, Term, i);
+        bool found = (demangled && g_regex_match(term->regex, demangled, 0, NULL)) ||
+                     g_regex_match(term->regex, symbol, 0, NULL);
+        if (found == term->is_negated)
+            return false;
+    }
+    return true;
+}
+
+const char *expression_text(const Expression *expression)
+{
+    return expression->text;
+}
+
+char *expression_gist(const Expression *expression)
+{
+    const char *longest = "";
+    for (size_t i = 0; i < expression->terms->len; i++) {
+        const Term *term = &g_array_index(expression->terms, Term, i);
+        const char *pattern = g_regex_get_pattern(term->regex);
+        if (!term->is_negated && strlen(pattern) > strlen(longest))
+            longest = pattern;
+    }
+    GString *gist = g_string_new(NULL);
+    for (const char *c = longest; *c; c++) {
+        if (c[0] == '\\' && c[1])
+            c++;
+        else if (!strchr("^$.*+?()[]{}|", *c))
+            g_string_append_c(gist, *c);
+    }
+    return g_string_free(gist, false);
+}

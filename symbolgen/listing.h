@@ -1,0 +1,9 @@
+// The table of --list.
+#pragma once
+
+#include <stdio.h>
+
+#include "symbolgen/choices.h"
+
+// Asks the collector's own planner about each of `choices`.
+void listing_print(const GPtrArray *choices, FILE *stream);

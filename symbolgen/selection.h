@@ -1,0 +1,21 @@
+// Which functions the user asked for, with -e and -f.
+#pragma once
+
+#include "symbolgen/name_list.h"
+
+typedef struct Selection Selection;
+
+// It takes every function until something is added.
+Selection *selection_new(void);
+void selection_free(Selection *selection);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
+
+bool selection_add_expression(Selection *selection, const char *text, GError **error);
+bool selection_add_file(Selection *selection, const char *path, GError **error);
+
+// Keeps `symbol` for hints, so it must outlive the selection's use. Sets `listed` to the line of a
+// file that means the function, or NULL. `demangled` may be NULL.
+bool selection_takes(Selection *selection, const char *symbol, const char *demangled,
+                     const ListedName **listed);
+// Prints a message, with the nearest names, for each expression and line that took nothing.
+void selection_report_unmatched(const Selection *selection);

@@ -1,0 +1,189 @@
+#include "symbolgen/types/records.h"
+
+#include <string.h>
+
+#include "symbolgen/types/dies.h"
+
+enum { LARGEST_IN_REGISTERS = 16, LARGEST_ALIGNMENT = 1 << 28, MOST_VALUES = 1 << 20 };
+
+static uint64_t round_up(uint64_t value, uint64_t unit)
+{
+    return (value + unit - 1) / unit * unit;
+}
+
+static uint64_t stated_alignment(Dwarf_Die *die)
+{
+    uint64_t align = debug_info_number(die, DW_AT_alignment);
+    return align <= LARGEST_ALIGNMENT && (align & (align - 1)) == 0 ? align : 0;
+}
+
+static uint64_t member_bits(const Member *member)
+{
+    return member->bit_size ? member->bit_size : 8 * member->type->size;
+}
+
+// Fails for a virtual base, whose place is known only at run time.
+static bool read_position(Dwarf_Die *die, Member *member)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word bytes = 0;
+    if (dwarf_attr(die, DW_AT_data_member_location, &attribute) &&
+        dwarf_formudata(&attribute, &bytes) != 0)
+        return false;
+    member->bit_size = debug_info_number(die, DW_AT_bit_size);
+    member->bit_offset = 8 * bytes + debug_info_number(die, DW_AT_data_bit_offset);
+    // The older form counts from the top of a storage unit, and is negative in packed structs.
+    Dwarf_Sword from_top = 0;
+    if (dwarf_formsdata(dwarf_attr(die, DW_AT_bit_offset, &attribute), &from_top) == 0) {
+        uint64_t unit = debug_info_number(die, DW_AT_byte_size);
+        member->bit_offset += 8 * (unit ? unit : member->type->size) - from_top - member->bit_size;
+    }
+    return true;
+}
+
+static void read_member(TypeReader *reader, Type *record, Dwarf_Die *die)
+{
+    Member member = {.name = dwarf_diename(die), .type = type_of(reader, die)};
+    Type *type = member.type;
+    bool is_virtual = debug_info_number(die, DW_AT_virtuality) || die_flag(die, DW_AT_artificial);
+    record->is_nontrivial |= type->is_nontrivial || is_virtual;
+    record->may_be_nontrivial |= type->may_be_nontrivial || type->kind == TYPE_OPAQUE;
+    record->lacks_members |= type->lacks_members;
+    member.align = MAX(type->align, stated_alignment(die));
+    record->align = MAX(record->align, member.align);
+    if (is_virtual || type->align == 0 || !read_position(die, &member) ||
+        member.bit_offset > 8 * record->size ||
+        member_bits(&member) > 8 * record->size - member.bit_offset) {
+        record->lacks_members = true;
+        return;
+    }
+    bool is_empty_base = !member.name && type_is_record(type) && type->members->len == 0;
+    if (is_empty_base || (type->kind == TYPE_ARRAY && type->size == 0))
+        return;
+    if (!member.name && !type_is_record(type))
+        member.name = "base";
+    if (!type->name && (type_is_record(type) || type->kind == TYPE_ENUM))
+        type->name = member.name;
+    record->value_count = MIN(record->value_count + type->value_count, MOST_VALUES);
+    record->nesting = MAX(record->nesting, type->nesting + 1);
+    record->has_floats |= type->has_floats;
+    g_array_append_val(record->members, member);
+}
+
+static bool fits_alignment(const Type *record, uint64_t align)
+{
+    for (size_t i = 0; i < record->members->len; i++) {
+        const Member *member = &g_array_index(record->members, Member, i);
+        if (!member->bit_size && member->bit_offset % (8 * MIN(member->align, align)) != 0)
+            return false;
+    }
+    return record->size % align == 0;
+}
+
+// DWARF does not say that a struct is packed, but its offsets show it.
+static void settle_alignment(Type *record)
+{
+    record->align = MAX(record->align, 1);
+    while (!fits_alignment(record, record->align))
+        record->align /= 2;
+    record->align = MAX(record->align, stated_alignment(&record->die));
+}
+
+// Where C would put `member` behind `end` bits.
+static uint64_t plain_offset(const Member *member, uint64_t end)
+{
+    uint64_t unit = 8 * member->align;
+    bool fits_in_unit = member->bit_size && end % unit + member->bit_size <= unit;
+    return fits_in_unit ? end : round_up(end, unit);
+}
+
+static void compare_with_plain_layout(Type *record)
+{
+    uint64_t end = 0, align = 1, widest_gap = 0;
+    bool is_plain = true;
+    for (size_t i = 0; i < record->members->len; i++) {
+        const Member *member = &g_array_index(record->members, Member, i);
+        uint64_t expected = record->kind == TYPE_UNION ? 0 : plain_offset(member, end);
+        is_plain &= member->bit_offset == expected;
+        if (member->bit_offset > expected)
+            widest_gap = MAX(widest_gap, member->bit_offset - end);
+        end = MAX(end, member->bit_offset + member_bits(member));
+        align = MAX(align, member->align);
+    }
+    uint64_t plain_size = round_up(end, 8 * record->align) / 8;
+    if (record->size > MAX(plain_size, 1))
+        widest_gap = MAX(widest_gap, 8 * record->size - end);
+    record->has_plain_layout = is_plain && record->size == plain_size && record->align == align;
+    // A gap holds a bit-field with no name. DWARF leaves it out, but it claims an integer register.
+    if (record->size <= LARGEST_IN_REGISTERS && widest_gap > 0)
+        record->lacks_members |= record->has_floats || widest_gap >= 64;
+}
+
+// Counts the parameters that `method` has in the source, if the first refers to `record`; else 0.
+static unsigned count_if_takes_own_class(Dwarf_Die *method, Type *record)
+{
+    unsigned count = 0;
+    FOR_EACH_CHILD (parameter, method) {
+        if (dwarf_tag(&parameter) == DW_TAG_template_type_parameter)
+            return 0;
+        if (dwarf_tag(&parameter) != DW_TAG_formal_parameter ||
+            die_flag(&parameter, DW_AT_artificial) || count++ > 0)
+            continue;
+        Dwarf_Die reference, target;
+        if (!die_follow(&parameter, DW_AT_type, &reference) ||
+            dwarf_peel_type(&reference, &reference) != 0 ||
+            (dwarf_tag(&reference) != DW_TAG_reference_type &&
+             dwarf_tag(&reference) != DW_TAG_rvalue_reference_type) ||
+            !die_follow(&reference, DW_AT_type, &target) ||
+            dwarf_peel_type(&target, &target) != 0 ||
+            g_strcmp0(dwarf_diename(&target), dwarf_diename(&record->die)) != 0)
+            return 0;
+    }
+    return count;
+}
+
+// The Itanium C++ ABI's "non-trivial for the purposes of calls", for gcc, which does not state it.
+static void read_special_methods(Type *record)
+{
+    const char *class_name = dwarf_diename(&record->die);
+    size_t length = class_name ? strcspn(class_name, "<") : 0;
+    unsigned copiers = 0, deleted_copiers = 0;
+    FOR_EACH_CHILD (method, &record->die) {
+        const char *name = dwarf_diename(&method);
+        if (dwarf_tag(&method) != DW_TAG_subprogram || !name || die_flag(&method, DW_AT_artificial))
+            continue;
+        bool is_deleted = die_flag(&method, DW_AT_deleted);
+        bool is_provided =
+            !is_deleted && debug_info_number(&method, DW_AT_defaulted) != DW_DEFAULTED_in_class;
+        bool is_constructor = length && strncmp(name, class_name, length) == 0 && !name[length];
+        unsigned parameters = is_constructor ? count_if_takes_own_class(&method, record) : 0;
+        record->is_nontrivial |= is_provided && (name[0] == '~' || parameters == 1);
+        // With defaults for the others, which DWARF does not show, it is a copy constructor.
+        record->may_be_nontrivial |= is_provided && parameters > 1;
+        copiers += parameters == 1;
+        deleted_copiers += parameters == 1 && is_deleted;
+    }
+    record->is_nontrivial |= copiers > 0 && copiers == deleted_copiers;
+}
+
+void record_read(TypeReader *reader, Type *type)
+{
+    type->members = g_array_new(false, false, sizeof(Member));
+    FOR_EACH_CHILD (child, &type->die) {
+        int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_inheritance ||
+            (tag == DW_TAG_member && !dwarf_hasattr(&child, DW_AT_declaration)))
+            read_member(reader, type, &child);
+    }
+    settle_alignment(type);
+    compare_with_plain_layout(type);
+
+    uint64_t convention = debug_info_number(&type->die, DW_AT_calling_convention);
+    if (convention == DW_CC_pass_by_reference || convention == DW_CC_pass_by_value) {
+        // [[clang::trivial_abi]] lets a class be passed by value whatever it holds.
+        type->may_be_nontrivial = convention == DW_CC_pass_by_value && type->is_nontrivial;
+        type->is_nontrivial = convention == DW_CC_pass_by_reference;
+    } else {
+        read_special_methods(type);
+    }
+}
