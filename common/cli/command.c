@@ -55,7 +55,9 @@ void command_options_parse(GOptionContext *context, int *argc, char ***argv)
         printf("%s (librecord) %s\n", g_get_prgname(), LIBRECORD_VERSION);
         exit(command_finish(STATUS_SUCCESS));
     }
-    remove_separator(argc, *argv);
+    // Where the first operand ends the options, a later "--" is one of the operands.
+    if (!g_option_context_get_strict_posix(context) || g_strcmp0((*argv)[1], "--") == 0)
+        remove_separator(argc, *argv);
 }
 
 G_GNUC_PRINTF(1, 0) static void print_message(const char *format, va_list arguments)

@@ -1,0 +1,6 @@
+// Runs a command so that it behaves as if it had been started directly.
+#pragma once
+
+// The command keeps this process's descriptors, process group, signal mask and dispositions, and
+// gets the signals that other processes send to this one. Returns its status as a shell would.
+int child_run(const char *path, char *const *arguments, char *const *environment);

@@ -1,0 +1,49 @@
+// The command line of `record`.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct {
+    char **command; // the operands, ending with NULL
+
+    // What to trace. Lists are NULL, or end with NULL.
+    char **expressions;
+    char **files;
+    char **configurations;
+    char **modules;
+    char **symbol_folders;
+    char **debug_files;
+    gboolean searches_libraries;
+    gboolean records_arguments;
+
+    char *folder; // of the recording; absolute
+
+    // The collector's variables, as they were typed; NULL if not given.
+    char *func_limit;
+    char *timeout;
+    char *duration;
+    char *format;
+    char *min_duration;
+    char *max_size;
+    char *signal;
+    char *sample;
+    char *heap;
+    char *branches;
+    gboolean verbose;
+    gboolean paused;
+
+    gboolean reports;
+    char *sort;
+    char *top_n;
+} LaunchOptions;
+
+// Exits on wrong usage. What an option leaves unsaid is taken from the RECORD_* variables.
+const LaunchOptions *launch_options_parse(int argc, char **argv);
+
+bool launch_options_choose_functions(const LaunchOptions *options);
+
+// Takes `environment`, and returns it with the collector's variables set. `configuration` is a
+// path, or NULL.
+char **launch_options_export(const LaunchOptions *options, const char *configuration,
+                             char **environment);

@@ -1,0 +1,44 @@
+#include "launcher/report.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "launcher/sibling.h"
+
+// `source` is NULL for the calls.
+static void print_source(const LaunchOptions *options, const char *source)
+{
+    g_autoptr(GPtrArray) command = sibling_command("analyze");
+    sibling_add(command, options->folder, NULL);
+    sibling_add(command, "--merge", NULL);
+    sibling_add(command, "--demangle", NULL);
+    if (source) {
+        sibling_add(command, "--source", source);
+        sibling_add_each(command, "--symfs", options->symbol_folders);
+    } else if (options->sort) {
+        sibling_add(command, "--sort", options->sort);
+    }
+    if (options->top_n)
+        sibling_add(command, "--top_n", options->top_n);
+    fputc('\n', stderr);
+    sibling_run(command, NULL);
+}
+
+static bool is_on(const char *value)
+{
+    return value && strcmp(value, "0") != 0;
+}
+
+void report_print(const LaunchOptions *options)
+{
+    if (!options->reports)
+        return;
+    if (launch_options_choose_functions(options))
+        print_source(options, NULL);
+    if (is_on(options->sample))
+        print_source(options, "samples");
+    if (is_on(options->heap))
+        print_source(options, "heap");
+    if (is_on(options->branches))
+        print_source(options, "branches");
+}

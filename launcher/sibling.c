@@ -1,0 +1,56 @@
+#include "launcher/sibling.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/cli/command.h"
+#include "common/cli/installation.h"
+
+GPtrArray *sibling_command(const char *name)
+{
+    GPtrArray *command = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(command, g_strdup(name));
+    return command;
+}
+
+void sibling_add(GPtrArray *command, const char *option, const char *value)
+{
+    g_ptr_array_add(command, g_strdup(option));
+    if (value)
+        g_ptr_array_add(command, g_strdup(value));
+}
+
+void sibling_add_each(GPtrArray *command, const char *option, char *const *values)
+{
+    for (; values && *values; values++)
+        sibling_add(command, option, *values);
+}
+
+static void send_output_to_stderr(void *unused G_GNUC_UNUSED)
+{
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+int sibling_run(GPtrArray *command, char **output)
+{
+    g_autofree char *name = command->pdata[0];
+    command->pdata[0] = installation_find_command(name);
+    if (!command->pdata[0]) {
+        command_message("cannot find %s, which belongs in the same folder as this command", name);
+        return STATUS_FAILURE;
+    }
+    g_ptr_array_add(command, NULL);
+    // The descriptors are for `-f -` and `-f <(...)`.
+    GSpawnFlags flags = G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN;
+    g_autoptr(GError) error = NULL;
+    int status = 0;
+    if (!g_spawn_sync(NULL, (char **)command->pdata, NULL, flags,
+                      output ? NULL : send_output_to_stderr, NULL, output, NULL, &status, &error)) {
+        command_message("cannot run %s: %s", name, error->message);
+        return STATUS_FAILURE;
+    }
+    if (WIFEXITED(status))
+        return WEXITSTATUS(status);
+    command_message("%s was ended by a signal: %s", name, g_strsignal(WTERMSIG(status)));
+    return STATUS_FAILURE;
+}
