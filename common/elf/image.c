@@ -8,7 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { NOTE_GO_BUILD_ID = 4 };
+// Older C libraries do not define these.
+#define PROPERTY_AARCH64_FEATURES 0xc0000000
+enum { NOTE_GO_BUILD_ID = 4, NOTE_GNU_PROPERTIES = 5, FEATURE_BTI = 1 };
 
 const void *elf_image_table(const ElfImage *image, uint64_t offset, uint64_t count,
                             size_t item_size, size_t alignment)
@@ -79,6 +81,14 @@ static void read_dynamic(ElfImage *image)
     image->dynamic_count = image->dynamic ? count : 0;
 }
 
+// Each property is a type, a size, and that many bytes padded to 8.
+static void read_properties(ElfImage *image, const uint32_t *words, uint64_t count)
+{
+    for (uint64_t at = 0; at + 3 <= count; at += 2 + ((uint64_t)words[at + 1] + 7) / 8 * 2)
+        if (image->header->e_machine == EM_AARCH64 && words[at] == PROPERTY_AARCH64_FEATURES)
+            image->enforces_bti = words[at + 2] & FEATURE_BTI;
+}
+
 static void read_note(ElfImage *image, const Elf64_Nhdr *note, const uint8_t *content)
 {
     static const char digits[] = "0123456789abcdef";
@@ -87,6 +97,8 @@ static void read_note(ElfImage *image, const Elf64_Nhdr *note, const uint8_t *co
         return;
     if (note->n_type == NOTE_GO_BUILD_ID && memcmp(owner, "Go", 3) == 0)
         image->has_go_note = true;
+    if (note->n_type == NOTE_GNU_PROPERTIES && memcmp(owner, "GNU", 4) == 0)
+        read_properties(image, (const uint32_t *)content, note->n_descsz / 4);
     if (note->n_type != NT_GNU_BUILD_ID || memcmp(owner, "GNU", 4) != 0 ||
         note->n_descsz > ELF_BUILD_ID_MAX_SIZE || image->build_id[0])
         return;
@@ -300,6 +312,11 @@ const Elf64_Shdr *elf_image_section(const ElfImage *image, const char *name)
             return section;
     }
     return NULL;
+}
+
+bool elf_image_enforces_bti(const ElfImage *image)
+{
+    return image->enforces_bti;
 }
 
 bool elf_image_has_go_code(const ElfImage *image)

@@ -47,6 +47,8 @@ const Elf64_Phdr *elf_image_segment(const ElfImage *image, uint32_t type);
 const Elf64_Shdr *elf_image_sections(const ElfImage *image, size_t *count);
 // NULL if there is none.
 const Elf64_Shdr *elf_image_section(const ElfImage *image, const char *name);
+// Whether an aarch64 file asks the loader to enforce branch targets in its code.
+bool elf_image_enforces_bti(const ElfImage *image);
 // Whether Go's linker had a hand in the file. C code may be in it too.
 bool elf_image_has_go_code(const ElfImage *image);
 

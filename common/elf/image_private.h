@@ -20,6 +20,7 @@ struct ElfImage {
 
     char build_id[2 * ELF_BUILD_ID_MAX_SIZE + 1];
     bool has_go_note;
+    bool enforces_bti;
     char *unversioned_names; // a copy of .strtab cut at each '@', made when first needed
 };
 

@@ -70,7 +70,8 @@ void patch_planner_plan(PatchPlanner *planner, PatchPlan *plans, size_t count);
 size_t patch_emit(const PatchPlanner *planner, const PatchPlan *plan, PatchPlacement placement,
                   uint8_t *body, PatchEdit edits[PATCH_MAX_EDITS]);
 
-// How far from a function its gate and body may lie.
+// How far from a function its gate and body may always lie. In an aarch64 module too large for
+// that, most patches reach 2 GB.
 uint64_t patch_backend_reach(const PatchBackend *backend);
 
 // Whether calls *from* this function must keep their return address, as V8's builtins need.

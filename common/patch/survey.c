@@ -92,7 +92,7 @@ static int compare_references(const void *left, const void *right)
 bool patch_survey_run(PatchSurvey *survey, const PatchBackend *backend, const ElfImage *image,
                       const PatchPlan *plans, size_t count)
 {
-    *survey = (PatchSurvey){.plans = plans, .plan_count = count};
+    *survey = (PatchSurvey){.image = image, .plans = plans, .plan_count = count};
     if (!build_filter(survey))
         return false;
     elf_image_each_label(image, note_address, survey);

@@ -15,6 +15,7 @@ typedef struct {
 } PatchReference;
 
 typedef struct {
+    const ElfImage *image;
     const PatchPlan *plans;
     size_t plan_count;
     uint8_t *filter; // a bit for each watched address, modulo its size
