@@ -170,6 +170,9 @@ static void drop_addresses_without_build_id(const Module *module, GPtrArray *fou
 
 static void choose_definitions(Chooser *chooser, Module *module, GPtrArray *found)
 {
+    // The loader has private copies of many of libc's functions, which nobody means.
+    if (module->loader && g_str_has_prefix(module->name, "ld-linux"))
+        return;
     const GArray *functions = module_file_functions(module->file);
     bool wants_addresses = chooser->options.always_addresses || !module->file->has_code;
     for (size_t i = 0; i < functions->len; i++) {

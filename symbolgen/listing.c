@@ -129,7 +129,7 @@ void listing_print(const GPtrArray *choices, FILE *stream)
         if (!entries) {
             entries = gather_entries(choices, choice->module);
             g_hash_table_insert(plans, choice->module, entries);
-            if (choice->module->file->has_code)
+            if (choice->module->file->has_code && patch_backend_for(choice->module->file->machine))
                 plan_entries(entries, choice->module->file);
         }
         table_add(table, choice->module->name);

@@ -83,7 +83,7 @@ static char *quote_command_line(char **argv)
 {
     GString *line = g_string_new("symbol");
     for (char **word = argv + 1; *word; word++) {
-        size_t plain = strspn(*word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./=");
+        size_t plain = strspn(*word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+./=");
         g_autofree char *quoted = plain && !(*word)[plain] ? g_strdup(*word) : g_shell_quote(*word);
         g_string_append_printf(line, " %s", quoted);
     }

@@ -137,14 +137,18 @@ int module_function_compare(const void *a, const void *b)
     return order ? order : strcmp(x->name, y->name);
 }
 
-// A function that is in both tables sorts next to its twin.
+// A function may be in both tables, and in one under several versions.
 static void drop_twins(GArray *functions)
 {
     ModuleFunction *all = (ModuleFunction *)functions->data;
+    g_autoptr(GHashTable) aliases = g_hash_table_new(g_str_hash, g_str_equal);
     size_t kept = 0;
-    for (size_t i = 0; i < functions->len; i++)
-        if (kept == 0 || module_function_compare(&all[kept - 1], &all[i]) != 0)
+    for (size_t i = 0; i < functions->len; i++) {
+        if (kept > 0 && all[kept - 1].address != all[i].address)
+            g_hash_table_remove_all(aliases);
+        if (g_hash_table_add(aliases, (char *)all[i].name))
             all[kept++] = all[i];
+    }
     g_array_set_size(functions, kept);
 }
 
