@@ -3,7 +3,8 @@
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-$(BUILD)/obj/testable.a: $(call objects_of,collector/arguments tests/unit/support)
+$(BUILD)/obj/testable.a: $(call objects_of,collector/arguments tests/unit/support) \
+	$(BUILD)/obj/collector/arch/$(ARCH)/abi.o
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/testable.a $(COMMAND_ARCHIVES) \
 		$(BUILD)/obj/common.a

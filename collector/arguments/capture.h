@@ -20,14 +20,16 @@ typedef struct {
 } CapturedValues;
 
 // Compiles a prototype for this CPU's calling convention. Returns NULL when out of memory.
+// The plan uses the names in the prototype's Config, which must outlive it.
 CapturePlan *capture_plan_new(const Prototype *prototype);
+void capture_plan_free(CapturePlan *plan);
 // How many bytes, aligned to 16, one open call needs for its state.
 size_t capture_state_size(const CapturePlan *plan);
 // The parameters' names, separated by spaces.
 const char *capture_parameter_names(const CapturePlan *plan);
 
 // `registers` are the integer argument registers in the ABI's order; on aarch64, x8 follows them.
-// `stack` is where the stack arguments begin.
+// `stack` is where the stack arguments begin; the byte below it must be readable.
 void capture_entry(const CapturePlan *plan, const uint64_t *registers, const void *stack,
                    void *state);
 // `results` are the two integer result registers, or NULL when an exception left the call.

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BLOCK_BYTES = 16 << 10, ALIGNMENT = 16 };
+enum { FIRST_BLOCK_BYTES = 512, LATER_BLOCK_BYTES = 32 << 10, ALIGNMENT = 16 };
 
 struct ArenaBlock {
     ArenaBlock *next;
@@ -14,12 +14,14 @@ void *arena_allocate(Arena *arena, size_t size)
 {
     size = (size + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
     if (size > arena->unused || !arena->blocks) {
-        size_t capacity = size > BLOCK_BYTES ? size : BLOCK_BYTES;
+        size_t capacity = arena->blocks ? 2 * arena->capacity : FIRST_BLOCK_BYTES;
+        capacity = capacity < LATER_BLOCK_BYTES ? capacity : LATER_BLOCK_BYTES;
+        capacity = capacity > size ? capacity : size;
         ArenaBlock *block = calloc(1, sizeof *block + capacity);
         if (!block)
             return NULL;
         block->next = arena->blocks;
-        *arena = (Arena){block, capacity};
+        *arena = (Arena){block, capacity, capacity};
     }
     arena->unused -= size;
     return arena->blocks->bytes + arena->unused;

@@ -7,7 +7,8 @@ typedef struct ArenaBlock ArenaBlock;
 
 typedef struct {
     ArenaBlock *blocks;
-    size_t unused; // bytes of the first block
+    size_t capacity; // of the newest block
+    size_t unused;
 } Arena;
 
 // Zeroed, and aligned to 16. Each returns NULL when out of memory.
