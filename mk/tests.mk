@@ -24,3 +24,9 @@ $(BUILD)/tests/symbolize: $(BUILD)/obj/tests/drivers/symbolize.o $(BUILD)/obj/co
 	$(link_command)
 
 test: $(BUILD)/tests/symbolize
+
+# Lets them compare the shipped prototypes with the system's headers.
+$(BUILD)/tests/describe_config: $(BUILD)/obj/tests/drivers/describe_config.o $(BUILD)/obj/common.a
+	$(link_command)
+
+test: $(BUILD)/tests/describe_config
