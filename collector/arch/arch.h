@@ -5,11 +5,13 @@
 // returns into the stub -> exit thunk -> the caller. docs/architecture.md tells why.
 //
 // cpu.h provides:
-//   ARCH_GATE_SIZE, ARCH_STUB_SIZE, ARCH_PATCH_BACKEND
+//   ARCH_GATE_SIZE, ARCH_STUB_SIZE, ARCH_LARGEST_PAGE, ARCH_PATCH_BACKEND
+//   ARCH_SYS_FORK           the number of the fork system call, or of clone if there is none
 //   ARCH_FAST_PATH          the attribute of C functions that the quick thunks call
 //   arch_syscall            a raw system call
 //   arch_ticks              the cycle counter
 //   arch_thread_pointer
+//   arch_quick_return_address  of the call that a quick entry thunk reports
 //   arch_add, arch_swap_if  updates that a signal handler cannot split; other threads can
 //   ArchRegisters           what the general thunks saved, and its accessors:
 //     arch_arguments, arch_stack_arguments, arch_results, arch_stack_position,

@@ -2,12 +2,16 @@
 
 #include <errno.h>
 #include <locale.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/version.h"
 #include "common/cli/terminal.h"
+
+// The collector looks for this, and leaves a program that has it alone.
+const bool librecord_is_own_command = true;
 
 static gboolean wants_version;
 

@@ -7,4 +7,8 @@
 #define FILE_CATALOG_PREFIX "hooks." // + a number that is unique in the recording
 #define FILE_LEDGER_PREFIX "ledger." // + a number that is unique in the recording
 
+// All of them, for moving a recording.
+#define FILE_NUMBERED_PREFIXES                                                                     \
+    FILE_TEXT_PREFIX, FILE_BINARY_PREFIX, FILE_CATALOG_PREFIX, FILE_LEDGER_PREFIX
+
 #define DEFAULT_RECORDING "record.data"

@@ -78,7 +78,7 @@ typedef struct {
 // From LEDGER_ALIGNMENT bytes into the block, a LedgerFrame begins every `stride` bytes.
 typedef struct {
     LedgerBlock block;
-    uint32_t tid; // the last thread that used these frames
+    uint32_t tid; // the last thread that used these frames; if 0, a tid follows each frame
     uint32_t stride;
 } LedgerFrames;
 

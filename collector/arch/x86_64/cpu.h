@@ -8,6 +8,8 @@
 
 #define ARCH_GATE_SIZE 14
 #define ARCH_STUB_SIZE 32
+#define ARCH_SYS_FORK 57
+#define ARCH_LARGEST_PAGE 4096
 #define ARCH_PATCH_BACKEND patch_backend_x86_64
 #define ARCH_FAST_PATH __attribute__((no_caller_saved_registers, target("general-regs-only"), hot))
 
@@ -50,6 +52,13 @@ static inline uintptr_t arch_stack_position(const ArchRegisters *registers)
 static inline uintptr_t arch_return_address(const ArchRegisters *registers)
 {
     return registers->return_address;
+}
+
+// `link` is the link register, on CPUs that have one.
+static inline uintptr_t arch_quick_return_address(uintptr_t position, uintptr_t link)
+{
+    (void)link;
+    return ((const uintptr_t *)position)[-1];
 }
 
 static inline void arch_set_return_address(ArchRegisters *registers, uintptr_t address)

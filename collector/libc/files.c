@@ -1,0 +1,94 @@
+// What common/ needs for reading files. glibc's versions are cancellation points, and its strerror
+// may allocate. See heap.h.
+//
+// The definitions go by assembler names, as glibc's headers may have macros or inline versions.
+#include <errno.h>
+#include <linux/fcntl.h>
+#include <stddef.h>
+
+#include "collector/system/syscall.h"
+
+int private_open(const char *path, int flags) __asm__("open");
+long private_read(int descriptor, void *buffer, size_t size) __asm__("read");
+int private_close(int descriptor) __asm__("close");
+int private_fstat(int descriptor, void *status) __asm__("fstat");
+long private_mmap(void *start, size_t size, int protection, int flags, int descriptor,
+                  long offset) __asm__("mmap");
+int private_munmap(void *start, size_t size) __asm__("munmap");
+const char *private_strerror(int error) __asm__("strerror");
+
+static long with_errno(long result)
+{
+    if (!sys_failed(result))
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
+int private_open(const char *path, int flags)
+{
+    return with_errno(sys_call(SYS_openat, AT_FDCWD, path, flags));
+}
+
+long private_read(int descriptor, void *buffer, size_t size)
+{
+    return with_errno(sys_call(SYS_read, descriptor, buffer, size));
+}
+
+int private_close(int descriptor)
+{
+    return with_errno(sys_call(SYS_close, descriptor));
+}
+
+int private_fstat(int descriptor, void *status)
+{
+    return with_errno(sys_call(SYS_fstat, descriptor, status));
+}
+
+long private_mmap(void *start, size_t size, int protection, int flags, int descriptor, long offset)
+{
+    return with_errno(sys_call(SYS_mmap, start, size, protection, flags, descriptor, offset));
+}
+
+int private_munmap(void *start, size_t size)
+{
+    return with_errno(sys_call(SYS_munmap, start, size));
+}
+
+const char *private_strerror(int error)
+{
+    static const struct {
+        int error;
+        const char *text;
+    } texts[] = {
+        {EPERM, "Operation not permitted"},
+        {ENOENT, "No such file or directory"},
+        {EIO, "Input/output error"},
+        {EBADF, "Bad file descriptor"},
+        {EAGAIN, "Resource temporarily unavailable"},
+        {ENOMEM, "Cannot allocate memory"},
+        {EACCES, "Permission denied"},
+        {EBUSY, "Device or resource busy"},
+        {EEXIST, "File exists"},
+        {ENODEV, "No such device"},
+        {ENOTDIR, "Not a directory"},
+        {EISDIR, "Is a directory"},
+        {EINVAL, "Invalid argument"},
+        {ENFILE, "Too many open files in system"},
+        {EMFILE, "Too many open files"},
+        {EFBIG, "File too large"},
+        {ENOSPC, "No space left on device"},
+        {EROFS, "Read-only file system"},
+        {EMLINK, "Too many links"},
+        {ENAMETOOLONG, "File name too long"},
+        {ENOSYS, "Function not implemented"},
+        {ELOOP, "Too many levels of symbolic links"},
+        {EOPNOTSUPP, "Operation not supported"},
+        {ESTALE, "Stale file handle"},
+        {EDQUOT, "Disk quota exceeded"},
+    };
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        if (texts[i].error == error)
+            return texts[i].text;
+    return "Unexpected system error";
+}

@@ -1,0 +1,85 @@
+// See heap.h for why these are private. Parameters are named as in glibc's headers.
+#include <stdint.h>
+#include <string.h>
+
+typedef uint64_t __attribute__((may_alias, aligned(1))) Word;
+typedef uint32_t __attribute__((may_alias, aligned(1))) HalfWord;
+
+void *memcpy(void *restrict dest, const void *restrict src, size_t n)
+{
+    char *to = dest;
+    const char *from = src;
+    if (n >= sizeof(Word)) {
+        size_t last = n - sizeof(Word);
+        for (size_t i = 0; i < last; i += sizeof(Word))
+            *(Word *)(to + i) = *(const Word *)(from + i);
+        *(Word *)(to + last) = *(const Word *)(from + last);
+    } else if (n >= sizeof(HalfWord)) {
+        size_t last = n - sizeof(HalfWord);
+        *(HalfWord *)to = *(const HalfWord *)from;
+        *(HalfWord *)(to + last) = *(const HalfWord *)(from + last);
+    } else {
+        for (size_t i = 0; i < n; i++)
+            to[i] = from[i];
+    }
+    return dest;
+}
+
+void *memmove(void *dest, const void *src, size_t n)
+{
+    char *to = dest;
+    const char *from = src;
+    if ((uintptr_t)to - (uintptr_t)from >= n) {
+        for (size_t i = 0; i < n; i++)
+            to[i] = from[i];
+    } else {
+        while (n--)
+            to[n] = from[n];
+    }
+    return dest;
+}
+
+void *memset(void *s, int c, size_t n)
+{
+    char *to = s;
+    for (; n >= sizeof(Word); n -= sizeof(Word), to += sizeof(Word))
+        *(Word *)to = (uint8_t)c * 0x0101010101010101U;
+    while (n--)
+        *to++ = (char)c;
+    return s;
+}
+
+int memcmp(const void *s1, const void *s2, size_t n)
+{
+    const uint8_t *left = s1, *right = s2;
+    for (size_t i = 0; i < n; i++)
+        if (left[i] != right[i])
+            return left[i] - right[i];
+    return 0;
+}
+
+size_t strnlen(const char *string, size_t maxlen)
+{
+    size_t length = 0;
+    while (length < maxlen && string[length])
+        length++;
+    return length;
+}
+
+size_t strlen(const char *s)
+{
+    return strnlen(s, PTRDIFF_MAX);
+}
+
+int strncmp(const char *s1, const char *s2, size_t n)
+{
+    for (; n; n--, s1++, s2++)
+        if (*s1 != *s2 || !*s1)
+            return (uint8_t)*s1 - (uint8_t)*s2;
+    return 0;
+}
+
+int strcmp(const char *s1, const char *s2)
+{
+    return strncmp(s1, s2, PTRDIFF_MAX);
+}

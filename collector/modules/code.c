@@ -1,0 +1,121 @@
+#include "collector/modules/code.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "collector/arch/arch.h"
+#include "collector/modules/callers.h"
+#include "collector/system/pages.h"
+#include "collector/system/syscall.h"
+
+// Below this, a null pointer with an offset must still fault.
+enum { LOWEST_ADDRESS = 0x10000, MOST_TRIES = 512 };
+
+typedef struct {
+    uintptr_t start;
+    uintptr_t end;
+} Span;
+
+// The kernel takes `hint` if it is free, and otherwise chooses for itself.
+static uint8_t *map_within(uintptr_t hint, size_t size, Span allowed)
+{
+    uintptr_t start =
+        sys_call(SYS_mmap, hint, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (sys_failed((long)start))
+        return NULL;
+    if (start >= allowed.start && start + size <= allowed.end)
+        return (uint8_t *)start;
+    pages_free((void *)start, size);
+    return NULL;
+}
+
+static uint8_t *map_downwards(uintptr_t top, uintptr_t bottom, size_t size, Span allowed)
+{
+    if (top < bottom + size)
+        return NULL;
+    size_t longest_step = page_ceiling((top - bottom) / MOST_TRIES), step = page_ceiling(size);
+    for (uintptr_t hint = page_floor(top - size);; hint -= step) {
+        uint8_t *start = map_within(hint, size, allowed);
+        step = step < longest_step ? 2 * step : step;
+        if (start || hint < bottom + step)
+            return start;
+    }
+}
+
+CodeRegion *code_allocate_region(Module *module, uint64_t reach, size_t code_size,
+                                 size_t route_count)
+{
+    // Of a module with huge data, only the start can be within reach, and the code is there.
+    uintptr_t end =
+        module->end - module->start < reach / 2 ? module->end : module->start + reach / 2;
+    Span allowed = {end > reach + LOWEST_ADDRESS ? end - reach : LOWEST_ADDRESS,
+                    module->start + reach};
+
+    CodeRegion region = {.code_size = page_ceiling(code_size)};
+    region.size = region.code_size + page_ceiling(route_count * sizeof(uintptr_t));
+    if (!vector_reserve(&module->regions, 1))
+        return NULL;
+    // Above an executable is its heap, which needs room to grow: that side is tried from afar.
+    region.start = map_downwards(module->start, allowed.start, region.size, allowed)
+                       ?: map_downwards(allowed.end, module->end, region.size, allowed);
+    if (!region.start)
+        return NULL;
+    callers_add(module, (uintptr_t)region.start, (uintptr_t)region.start + region.code_size, true);
+    module->regions.items[module->regions.count] = region;
+    return &module->regions.items[module->regions.count++];
+}
+
+uintptr_t *code_routes(const CodeRegion *region)
+{
+    return (uintptr_t *)(region->start + region->code_size);
+}
+
+int code_seal_region(const CodeRegion *region)
+{
+    arch_sync_code(region->start, region->code_size);
+    return pages_protect(region->start, region->code_size, PROT_READ | PROT_EXEC);
+}
+
+void code_free_regions(Module *module)
+{
+    for (size_t i = 0; i < module->regions.count; i++)
+        pages_free(module->regions.items[i].start, module->regions.items[i].size);
+    free(module->regions.items);
+    memset(&module->regions, 0, sizeof module->regions);
+}
+
+bool code_is_pristine(const Module *module, const ElfImage *image, const PatchEdit *edit)
+{
+    const uint8_t *original = elf_image_bytes(image, edit->address, edit->size);
+    return original && memcmp(original, (void *)(module->bias + edit->address), edit->size) == 0;
+}
+
+// The code stays executable throughout, as other threads may be in it.
+static int protect_code(const Module *module, const ElfImage *image, int added)
+{
+    size_t count;
+    const Elf64_Phdr *segments = elf_image_segments(image, &count);
+    int result = 0;
+    for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+            continue;
+        uintptr_t start = module->bias + segment->p_vaddr;
+        size_t size = page_ceiling(start + segment->p_memsz) - page_floor(start);
+        int protection = PROT_READ | PROT_EXEC | arch_code_protection(image) | added |
+                         (segment->p_flags & PF_W ? PROT_WRITE : 0);
+        result = pages_protect((void *)page_floor(start), size, protection) ?: result;
+    }
+    return result;
+}
+
+int code_apply(const Module *module, const ElfImage *image, const PatchEdit *edits, size_t count)
+{
+    int result = protect_code(module, image, PROT_WRITE);
+    for (const PatchEdit *edit = edits; result == 0 && edit < edits + count; edit++) {
+        void *place = (void *)(module->bias + edit->address);
+        memcpy(place, edit->bytes, edit->size);
+        arch_sync_code(place, edit->size);
+    }
+    protect_code(module, image, 0);
+    return result;
+}

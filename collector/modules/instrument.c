@@ -1,0 +1,189 @@
+#include "collector/modules/instrument.h"
+
+#include <string.h>
+
+#include "collector/modules/callers.h"
+#include "collector/modules/loader.h"
+#include "collector/modules/patcher.h"
+#include "collector/output/catalog.h"
+#include "collector/output/session.h"
+#include "collector/system/format.h"
+#include "collector/system/message.h"
+#include "common/format/catalog.h"
+
+static bool add_watched(Choices *choices, const char *name, uint64_t address,
+                        const Watcher *watcher)
+{
+    return vector_add(choices, (Choice){.symbol = {name, .address = address}, .watcher = watcher});
+}
+
+static void resolve(const Module *module, const ElfImage *image, Choice *choice)
+{
+    uint64_t address = arch_resolve_ifunc(module->bias + choice->symbol.address) - module->bias;
+    if (elf_image_code_segment(image, address))
+        choice->symbol.address = address;
+    else
+        choice->refusal = "it resolves to code outside its module, such as the kernel's vDSO";
+}
+
+// Keeps the choices that belong to this round. Returns false when out of memory.
+static bool prepare_round(Module *module, const ElfImage *image, Choices *choices,
+                          InstrumentRound round)
+{
+    uint64_t initialiser = elf_image_dynamic_value(image, DT_INIT);
+    size_t kept = 0;
+    for (size_t i = 0; i < choices->count; i++) {
+        Choice choice = choices->items[i];
+        if (!choice.symbol.is_ifunc) {
+            if (round == INSTRUMENT_INDIRECT)
+                continue;
+        } else if (round != INSTRUMENT_DIRECT) {
+            resolve(module, image, &choice);
+        } else if (initialiser) {
+            module->awaits_relocation = true;
+            continue;
+        } else {
+            choice.refusal = "it is an IFUNC in a module that dlopen loads, and that has no _init";
+        }
+        choices->items[kept++] = choice;
+    }
+    choices->count = kept;
+
+    uintptr_t notice = loader_notice_address();
+    if (round == INSTRUMENT_ALL && notice >= module->start && notice < module->end)
+        return add_watched(choices, "_dl_debug_state", notice - module->bias,
+                           &loader_notice_watcher);
+    return !module->awaits_relocation ||
+           add_watched(choices, "_init", initialiser, &loader_relocated_watcher);
+}
+
+static void find_inspected_callers(const Module *module, const Symbols *symbols)
+{
+    uint64_t start = UINT64_MAX, end = 0;
+    for (size_t i = 0; i < symbols->count; i++) {
+        const ElfFunction *symbol = &symbols->items[i];
+        if (!patch_caller_is_inspected(symbol->name))
+            continue;
+        start = symbol->address < start ? symbol->address : start;
+        end = symbol->address + symbol->size >= end ? symbol->address + symbol->size + 1 : end;
+    }
+    if (end)
+        callers_add(module, module->bias + start, module->bias + end, false);
+}
+
+// `pthread_create` is named by us, but a glob's limit holds for it too.
+static const ConfigGroup *group_of(const Target *target)
+{
+    for (size_t i = 0; i < target->choice_count; i++)
+        if (target->choices[i].group)
+            return target->choices[i].group;
+    return NULL;
+}
+
+static void configure(Target *target)
+{
+    Hook *hook = target->hook;
+    const ConfigGroup *group = group_of(target);
+    PatchPlan *plan = &target->plan;
+    if (plan->only_reads_caller && group && group->force) {
+        plan->verdict = PATCH_TIMED;
+        plan->reason = NULL;
+    }
+    hook->counted_because = plan->verdict == PATCH_COUNTED ? plan->reason : NULL;
+    for (size_t i = 0; i < target->choice_count; i++)
+        hook->watcher = target->choices[i].watcher ?: hook->watcher;
+
+    const Choice *namer = target->choices;
+    if (namer->is_recorded && !hook->is_recorded &&
+        !hook_record(hook, namer->symbol.name, group,
+                     namer->line ? namer->line->prototype : NULL)) {
+        plan->verdict = PATCH_REFUSED;
+        plan->reason = "out of memory";
+    }
+    hook_update(hook);
+}
+
+static void tell(const Module *module, const Choice *choice, const PatchPlan *plan)
+{
+    const char *name = choice->symbol.name;
+    if (choice->watcher == &loader_notice_watcher && plan->verdict == PATCH_REFUSED)
+        message_problem("libraries that are loaded later will not be traced: "
+                        "cannot watch the loader, as %s",
+                        plan->reason);
+    bool is_named = choice->line ? !choice->line->is_glob : choice->is_recorded;
+    if (is_named && plan->verdict != PATCH_TIMED && !session_mark(MARK_TOLD, name))
+        message_problem("%.*s in %s is %s: %s", MESSAGE_NAME_LENGTH, name, module_name(module),
+                        plan->verdict == PATCH_COUNTED ? "counted but not timed" : "not traced",
+                        plan->reason);
+}
+
+static bool is_repeated(const Target *target, const Choice *choice)
+{
+    for (const Choice *earlier = target->choices; earlier < choice; earlier++)
+        if (strcmp(earlier->symbol.name, choice->symbol.name) == 0)
+            return true;
+    return false;
+}
+
+static void list(const Module *module, const Target *target)
+{
+    static const char *const statuses[] = {[PATCH_TIMED] = HOOK_STATUS_PATCHED,
+                                           [PATCH_COUNTED] = HOOK_STATUS_COUNTED,
+                                           [PATCH_REFUSED] = HOOK_STATUS_REFUSED};
+    const PatchPlan *plan = &target->plan;
+    const Hook *hook = plan->verdict == PATCH_REFUSED ? NULL : target->hook;
+    for (size_t i = 0; i < target->choice_count; i++) {
+        const Choice *choice = &target->choices[i];
+        tell(module, choice, plan);
+        if (!choice->is_recorded || is_repeated(target, choice))
+            continue;
+        char note[MESSAGE_NAME_LENGTH];
+        const char *reason = plan->reason;
+        if (hook && !reason && strcmp(hook_name(hook), choice->symbol.name) != 0) {
+            format_text(note, sizeof note, "recorded as %s", hook_name(hook));
+            reason = note;
+        }
+        catalog_add_function(hook ? hook->id : 0, module->id, plan->address,
+                             statuses[plan->verdict], choice->symbol.name, reason);
+        if (hook && hook->capture && i == 0)
+            catalog_add_parameters(hook->id, capture_parameter_names(hook->capture));
+    }
+}
+
+static void finish(Module *module, Targets *targets)
+{
+    size_t counts[PATCH_REFUSED + 1] = {0};
+    for (size_t i = 0; i < targets->targets.count; i++) {
+        Target *target = &targets->targets.items[i];
+        if (target->hook)
+            configure(target);
+        if (!module->is_listed)
+            list(module, target);
+        counts[target->plan.verdict] += target->choices->is_recorded;
+    }
+    if (counts[PATCH_TIMED] || counts[PATCH_COUNTED] || counts[PATCH_REFUSED])
+        message_progress("%s: %zu patched, %zu counted, %zu refused", module->path,
+                         counts[PATCH_TIMED], counts[PATCH_COUNTED], counts[PATCH_REFUSED]);
+}
+
+void instrument_module(Module *module, ElfImage *image, InstrumentRound round)
+{
+    Choices choices = {0};
+    Symbols symbols = {0};
+    Targets targets = {0};
+    bool is_whole = wanted_choose(module, image, &choices, &symbols) &&
+                    prepare_round(module, image, &choices, round);
+    if (round != INSTRUMENT_INDIRECT)
+        find_inspected_callers(module, &symbols);
+    is_whole = is_whole && (!choices.count || targets_build(&targets, &choices, &symbols));
+    if (is_whole) {
+        patcher_patch(module, image, &targets);
+        finish(module, &targets);
+    } else {
+        message_once("out of memory: the functions of %s are not traced", module->path);
+    }
+    module->is_listed |= !module->awaits_relocation;
+    targets_free(&targets);
+    free(symbols.items);
+    free(choices.items);
+}

@@ -1,0 +1,219 @@
+#include "collector/modules/loader.h"
+
+#include <string.h>
+
+#include "collector/modules/callers.h"
+#include "collector/modules/code.h"
+#include "collector/modules/instrument.h"
+#include "collector/modules/wanted.h"
+#include "collector/output/catalog.h"
+#include "collector/output/ledger.h"
+#include "collector/output/session.h"
+#include "collector/system/message.h"
+#include "collector/trace/guard.h"
+
+// r_debug_extended, which glibc has had since 2.35: a list for each dlmopen namespace.
+typedef struct Namespace {
+    struct r_debug base;
+    const struct Namespace *next;
+} Namespace;
+
+static struct {
+    const Namespace *first_namespace;
+    Module *modules;
+    uint32_t last_id;
+} loader;
+
+// A program that refers to _r_debug has a copy of it, which the loader does not keep up to date.
+static const Namespace *find_first_namespace(void)
+{
+    for (const ElfW(Dyn) *entry = _r_debug.r_map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_DEBUG && entry->d_un.d_ptr)
+            return (const Namespace *)entry->d_un.d_ptr;
+    return (const Namespace *)&_r_debug;
+}
+
+static const Namespace *next_namespace(const Namespace *namespace)
+{
+    return namespace->base.r_version >= 2 ? namespace->next : NULL;
+}
+
+#define FOR_EACH_NAMESPACE(namespace)                                                              \
+    for (const Namespace *namespace = loader.first_namespace; namespace;                           \
+         (namespace) = next_namespace(namespace))
+#define FOR_EACH_MAP(map)                                                                          \
+    FOR_EACH_NAMESPACE (space)                                                                     \
+        for (const struct link_map *map = space->base.r_map; map; (map) = (map)->l_next)
+
+uintptr_t loader_notice_address(void)
+{
+    return loader.first_namespace->base.r_brk;
+}
+
+const char *loader_own_path(void)
+{
+    const struct link_map *map = _r_debug.r_map;
+    while (map && map->l_ld != _DYNAMIC)
+        map = map->l_next;
+    return map ? map->l_name : NULL;
+}
+
+static Module *find_loaded(const struct link_map *map)
+{
+    Module *module = loader.modules;
+    while (module && module->map != map)
+        module = module->next;
+    return module;
+}
+
+static bool was_loaded_as(const Module *old, const Module *found)
+{
+    return !old->map && old->identity.device == found->identity.device &&
+           old->identity.inode == found->identity.inode && old->modified_ns == found->modified_ns &&
+           strcmp(old->path, found->path) == 0;
+}
+
+static Module *remember(Module found)
+{
+    Module *module = loader.modules;
+    while (module && !was_loaded_as(module, &found))
+        module = module->next;
+    if (module) {
+        free(module->path);
+        free(module->loaded_as);
+    } else if ((module = malloc(sizeof *module))) {
+        *module = (Module){.id = ++loader.last_id, .hooks = &table_empty, .next = loader.modules};
+        loader.modules = module;
+    } else {
+        free(found.path);
+        free(found.loaded_as);
+        return NULL;
+    }
+    found.id = module->id;
+    found.hooks = module->hooks;
+    found.is_listed = module->is_listed;
+    found.next = module->next;
+    *module = found;
+    return module;
+}
+
+// The vDSO has no file, and the loader has a stand-in in each further namespace.
+static bool has_own_file(const struct link_map *map)
+{
+    for (const Module *module = loader.modules; module; module = module->next)
+        if (module->map && module->dynamic == map->l_ld)
+            return false;
+    return map->l_ld && (map->l_name[0] ? strchr(map->l_name, '/') != NULL : !map->l_prev);
+}
+
+static void add(const struct link_map *map, bool is_relocated)
+{
+    Module found;
+    Problem problem;
+    bool has_file = has_own_file(map);
+    ElfImage *image = has_file ? module_open(map, &found, &problem) : NULL;
+    if (!image) {
+        if (has_file && !session_mark(MARK_TOLD, map->l_name))
+            message_problem("%s; its functions are not traced", problem.message);
+        found = (Module){.map = map, .path = strdup(map->l_name)};
+    }
+    Module *module = found.path ? remember(found) : NULL;
+    if (module && image) {
+        callers_add(module, module->start, module->end, true);
+        catalog_add_module(module->id, module->bias, module->start, module->end,
+                           elf_image_build_id(image), module->path);
+        if (map->l_ld != _DYNAMIC)
+            instrument_module(module, image, is_relocated ? INSTRUMENT_ALL : INSTRUMENT_DIRECT);
+    }
+    if (image)
+        elf_image_close(image);
+}
+
+static void forget(Module *module)
+{
+    size_t position = 0;
+    for (Hook *hook; (hook = table_next(module->hooks, &position));)
+        hook->route = NULL;
+    code_free_regions(module);
+    callers_remove(module);
+    module->map = NULL;
+}
+
+static void flush_catalog(void)
+{
+    // A ledger names its catalog, and a forked child gets its own when it has something to add.
+    if (ledger_header())
+        ledger_header()->catalog = catalog_flush();
+    else if (session_is_ours() || wanted_has_found_any())
+        catalog_flush();
+}
+
+static void refresh(bool are_relocated)
+{
+    for (Module *module = loader.modules; module; module = module->next)
+        module->is_seen = false;
+    FOR_EACH_MAP (map) {
+        Module *module = find_loaded(map);
+        if (module)
+            module->is_seen = true;
+    }
+    for (Module *module = loader.modules; module; module = module->next)
+        if (module->map && !module->is_seen)
+            forget(module);
+    FOR_EACH_MAP (map)
+        if (!find_loaded(map))
+            add(map, are_relocated);
+}
+
+void loader_start(void)
+{
+    loader.first_namespace = find_first_namespace();
+    refresh(true);
+    if (session_is_ours())
+        wanted_list_missing();
+    flush_catalog();
+}
+
+static void take_notice(void *unused)
+{
+    (void)unused;
+    refresh(false);
+    flush_catalog();
+}
+
+static void on_notice(ArchRegisters *registers)
+{
+    (void)registers;
+    FOR_EACH_NAMESPACE (space)
+        if (space->base.r_state != RT_CONSISTENT)
+            return;
+    guard_run_isolated(take_notice, NULL);
+}
+
+const Watcher loader_notice_watcher = {.on_enter = on_notice};
+
+// dlopen relocates all that it has loaded before it initialises any of it.
+static void instrument_indirect_functions(void *unused)
+{
+    (void)unused;
+    for (Module *module = loader.modules; module; module = module->next) {
+        Problem problem;
+        ElfImage *image = module->map && module->awaits_relocation
+                              ? elf_image_open(module->path, &problem)
+                              : NULL;
+        module->awaits_relocation = false;
+        if (image) {
+            instrument_module(module, image, INSTRUMENT_INDIRECT);
+            elf_image_close(image);
+        }
+    }
+    flush_catalog();
+}
+
+static void on_relocated(ArchRegisters *registers)
+{
+    (void)registers;
+    guard_run_isolated(instrument_indirect_functions, NULL);
+}
+
+const Watcher loader_relocated_watcher = {.on_enter = on_relocated};

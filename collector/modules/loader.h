@@ -1,0 +1,20 @@
+// Follows the dynamic loader's lists of modules, and has each module's functions hooked.
+//
+// Interposing dlopen would change which caller it sees. The loader instead calls an empty function
+// whenever its lists change, for debuggers to stop at, and we watch that.
+#pragma once
+
+#include "collector/modules/module.h"
+#include "collector/trace/hook.h"
+
+// Hooks the modules that are loaded now, and then those that come.
+void loader_start(void);
+
+// What librecord.so itself was loaded as, or NULL.
+const char *loader_own_path(void);
+
+// The run-time address of that empty function, and its watcher.
+uintptr_t loader_notice_address(void);
+extern const Watcher loader_notice_watcher;
+// For the initialisation function of a module that awaits relocation.
+extern const Watcher loader_relocated_watcher;

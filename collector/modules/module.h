@@ -1,0 +1,48 @@
+// An executable or a shared library of the process. One that is unloaded is remembered, so that it
+// gets its hooks and their ids back when it is loaded again.
+//
+// All of modules/ but callers.h runs isolated (trace/guard.h).
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "collector/system/file.h"
+#include "collector/system/table.h"
+#include "collector/system/vector.h"
+#include "common/elf/image.h"
+
+// Gates and bodies, and then their routes.
+typedef struct {
+    uint8_t *start;
+    size_t code_size;
+    size_t size;
+} CodeRegion;
+
+typedef struct Module {
+    const struct link_map *map; // NULL while it is not loaded
+    const void *dynamic;        // its dynamic section
+    char *path;                 // absolute, with links resolved
+    char *loaded_as;            // the loader's name for it
+    FileIdentity identity;
+    uint64_t modified_ns;
+    uintptr_t bias;
+    uintptr_t start;
+    uintptr_t end;
+
+    uint32_t id;
+    Table *hooks; // by ELF address
+    VECTOR(CodeRegion) regions;
+    bool awaits_relocation; // its IFUNCs cannot be resolved yet
+    bool is_listed;         // its functions are in the catalog
+    bool is_seen;           // in the loader's lists, on this pass
+    struct Module *next;
+} Module;
+
+// The last part of its path.
+const char *module_name(const Module *module);
+
+// Opens the file that `map` was loaded from, and fills in `found` up to `end`. Returns NULL if the
+// file is gone or has been replaced.
+ElfImage *module_open(const struct link_map *map, Module *found, Problem *problem);

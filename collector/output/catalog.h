@@ -1,0 +1,21 @@
+// Writes this process's catalog (common/format/catalog.h). Lines wait in memory until they are
+// flushed, so that a process with nothing to record leaves no file. Needs the collector's lock.
+#pragma once
+
+#include <stdint.h>
+
+void catalog_add_module(uint32_t id, uintptr_t bias, uintptr_t start, uintptr_t end,
+                        const char *build_id, const char *path);
+// `reason` may be NULL.
+void catalog_add_function(uint32_t id, uint32_t module, uint64_t address, const char *status,
+                          const char *name, const char *reason);
+void catalog_add_parameters(uint32_t id, const char *names);
+
+// Returns the number of the catalog, or 0 if there is none.
+uint32_t catalog_flush(void);
+
+// Shares the catalog's file with the users that the folder admits.
+void catalog_share(void);
+void catalog_restart_after_fork(void);
+// Forgets the catalog; the next line begins a new one.
+void catalog_stop(void);

@@ -1,0 +1,152 @@
+#include "collector/output/ledger.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "collector/output/catalog.h"
+#include "collector/output/folder.h"
+#include "collector/output/session.h"
+#include "collector/system/file.h"
+#include "collector/system/pages.h"
+#include "collector/system/syscall.h"
+#include "collector/system/vector.h"
+#include "common/format/files.h"
+
+enum { FIRST_EXTENT_SIZE = 32 << 10, RETRY_NS = 100000000 };
+
+typedef struct {
+    char *start;
+    size_t size;
+} Extent;
+
+static struct {
+    uint32_t number;
+    VECTOR(Extent) extents;
+    char *next;
+    size_t room;   // in the last extent
+    uint64_t size; // of the file
+    uint64_t retry_ns;
+} ledger;
+
+// Returns the address of the new extent, or -errno.
+static long extend_file(int descriptor, size_t size)
+{
+    if (ledger.size + size > file_size_limit())
+        return -EFBIG;
+    if (!session_spend(SPEND_ON_LEDGER, size))
+        return -EDQUOT;
+    long result = file_append_filler(descriptor, 0, size);
+    if (result >= 0)
+        result =
+            (uint64_t)result == ledger.size ? file_map(descriptor, ledger.size, size) : -ESTALE;
+    if (sys_failed(result)) {
+        sys_call(SYS_ftruncate, descriptor, ledger.size);
+        session_refund(size);
+    }
+    return result;
+}
+
+static void *take(size_t size)
+{
+    void *taken = ledger.next;
+    ledger.next += size;
+    ledger.room -= size;
+    return taken;
+}
+
+static void write_header(void)
+{
+    LedgerHeader *header = take(sizeof *header);
+    header->version = LEDGER_VERSION;
+    header->catalog = catalog_flush();
+    header->pid = sys_call(SYS_getpid);
+    header->ppid = sys_call(SYS_getppid);
+    header->start_ns = clock_read();
+    if (file_read_text("/proc/self/comm", header->name, sizeof header->name) <= 0)
+        sys_call(SYS_prctl, PR_GET_NAME, header->name);
+    for (char *next = header->name; *next; next++)
+        if (*next == '\n')
+            *next = '\0';
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    memcpy(header->magic, LEDGER_MAGIC, sizeof header->magic);
+}
+
+// Returns 0 or -errno.
+static long add_extent(size_t needed)
+{
+    if (!vector_reserve(&ledger.extents, 1))
+        return -ENOMEM;
+    uint32_t number = ledger.number ?: session_new_file_number();
+    int descriptor =
+        folder_open_numbered(FILE_LEDGER_PREFIX, number, ledger.number ? 0 : O_CREAT | O_EXCL);
+    if (descriptor < 0)
+        return descriptor;
+    size_t size = ledger.size / 2 > FIRST_EXTENT_SIZE ? ledger.size / 2 : FIRST_EXTENT_SIZE;
+    size = page_ceiling(size < FILE_FILLER_MOST ? size : FILE_FILLER_MOST);
+    long address = extend_file(descriptor, size);
+    if (sys_failed(address))
+        address = extend_file(descriptor, size = page_ceiling(sizeof(LedgerHeader) + needed));
+    sys_call(SYS_close, descriptor);
+    if (sys_failed(address)) {
+        if (!ledger.number)
+            folder_remove_numbered(FILE_LEDGER_PREFIX, number);
+        return address;
+    }
+
+    if (ledger.room)
+        ((LedgerBlock *)ledger.next)->size = ledger.room;
+    ledger.extents.items[ledger.extents.count++] = (Extent){(char *)address, size};
+    ledger.next = (char *)address;
+    ledger.room = size;
+    ledger.size += size;
+    if (!ledger.number)
+        write_header();
+    ledger.number = number;
+    return 0;
+}
+
+bool ledger_may_have_room(void)
+{
+    return !ledger.retry_ns || ledger.room >= 2 * sizeof(LedgerBuckets) ||
+           clock_read() >= ledger.retry_ns;
+}
+
+void *ledger_allocate(size_t size, uint64_t *offset)
+{
+    size = (size + LEDGER_ALIGNMENT - 1) & -(size_t)LEDGER_ALIGNMENT;
+    if (size > ledger.room) {
+        if (ledger.retry_ns && clock_read() < ledger.retry_ns)
+            return NULL;
+        long result = add_extent(size);
+        ledger.retry_ns = result < 0 ? clock_read() + RETRY_NS : 0;
+        if (result < 0) {
+            session_report_fault((int)-result);
+            return NULL;
+        }
+    }
+    if (offset)
+        *offset = ledger.size - ledger.room;
+    LedgerBlock *block = take(size);
+    block->size = size;
+    return block;
+}
+
+LedgerHeader *ledger_header(void)
+{
+    return ledger.number ? (LedgerHeader *)ledger.extents.items[0].start : NULL;
+}
+
+uint32_t ledger_number(void)
+{
+    return ledger.number;
+}
+
+void ledger_abandon(void)
+{
+    for (size_t i = 0; i < ledger.extents.count; i++)
+        pages_disown(ledger.extents.items[i].start, ledger.extents.items[i].size);
+    free(ledger.extents.items);
+    memset(&ledger, 0, sizeof ledger);
+}

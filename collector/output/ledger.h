@@ -1,0 +1,27 @@
+// Writes this process's ledger (common/format/ledger.h), which is made when its first block is
+// needed. Blocks stay where they are for good. Needs the collector's lock.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/format/ledger.h"
+
+// Returns a zeroed block, to be filled and then published, or NULL if the file cannot grow.
+// `offset` may be NULL.
+void *ledger_allocate(size_t size, uint64_t *offset);
+// Whether ledger_allocate is worth trying. Needs no lock.
+bool ledger_may_have_room(void);
+
+static inline void ledger_publish(LedgerBlock *block, LedgerKind kind)
+{
+    __atomic_store_n(&block->kind, kind, __ATOMIC_RELEASE);
+}
+
+// Both are 0 while there is no ledger.
+LedgerHeader *ledger_header(void);
+uint32_t ledger_number(void);
+
+// Lets go of the file. Its blocks can still be written to, but that reaches nobody.
+void ledger_abandon(void);

@@ -1,0 +1,208 @@
+#include "collector/output/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+#include "collector/output/folder.h"
+#include "collector/settings.h"
+#include "collector/system/file.h"
+#include "collector/system/format.h"
+#include "collector/system/message.h"
+#include "collector/system/names.h"
+#include "collector/system/pages.h"
+#include "collector/system/syscall.h"
+#include "common/format/files.h"
+
+// The part of the budget that is kept from the records: an eighth, but at least this.
+enum { LEAST_LEDGER_ROOM = 128 << 10 };
+
+Session *session;
+
+// The shared lock lasts as long as the mapping, as that keeps the open file alive.
+static long map_and_hold(int descriptor)
+{
+    sys_call(SYS_flock, descriptor, LOCK_SH);
+    return file_map(descriptor, 0, sizeof(Session));
+}
+
+static void read_boot_id(char id[static 40])
+{
+    file_read_text("/proc/sys/kernel/random/boot_id", id, 37);
+}
+
+typedef enum { JOINED, FINISHED, FOREIGN } Joining;
+
+static Joining join(int descriptor)
+{
+    bool is_live = sys_call(SYS_flock, descriptor, LOCK_EX | LOCK_NB) == -EWOULDBLOCK;
+    if (!is_live && !settings.session_token)
+        return FINISHED;
+    struct stat status = {0};
+    sys_call(SYS_fstat, descriptor, &status);
+    long address = status.st_size == sizeof(Session) ? map_and_hold(descriptor) : -EINVAL;
+    if (sys_failed(address))
+        return is_live ? FOREIGN : FINISHED;
+
+    Session *found = (Session *)address;
+    char boot_id[sizeof found->header.boot_id];
+    read_boot_id(boot_id);
+    // A process in a chroot may not see the boot id.
+    bool shares_clock = !boot_id[0] || !found->header.boot_id[0] ||
+                        strncmp(boot_id, found->header.boot_id, sizeof boot_id) == 0;
+    bool is_usable =
+        found->header.version == SESSION_VERSION && found->size == sizeof *found && shares_clock;
+    if (is_usable &&
+        (is_live || strncmp(found->token, settings.session_token, sizeof found->token) == 0)) {
+        session = found;
+        return JOINED;
+    }
+    pages_free(found, sizeof *found);
+    return is_live ? FOREIGN : FINISHED;
+}
+
+static void describe(Session *created)
+{
+    SessionHeader *header = &created->header;
+    struct utsname system = {0};
+    sys_call(SYS_uname, &system);
+    format_text(header->host, sizeof header->host, "%s", system.nodename);
+    read_boot_id(header->boot_id);
+    header->version = SESSION_VERSION;
+    header->format = settings.format;
+    header->realtime_origin_ns = clock_read_system(CLOCK_REALTIME);
+    header->monotonic_origin_ns = clock_create(&created->clock);
+    created->size = sizeof *created;
+    format_text(created->token, sizeof created->token, "%lx", header->realtime_origin_ns);
+    created->first_pid = sys_call(SYS_getpid);
+    created->budget = settings.max_size;
+    created->spent = sizeof *created;
+    memcpy(header->magic, SESSION_MAGIC, sizeof header->magic);
+}
+
+static long create(void)
+{
+    if (file_size_limit() < sizeof(Session))
+        return -EFBIG;
+    int descriptor = folder_open(FILE_SESSION, O_CREAT | O_EXCL);
+    if (descriptor < 0)
+        return descriptor;
+    long result = file_append_filler(descriptor, 0, sizeof(Session));
+    if (result >= 0)
+        result = map_and_hold(descriptor);
+    sys_call(SYS_close, descriptor);
+    if (sys_failed(result))
+        return result;
+    session = (Session *)result;
+    describe(session);
+    return 0;
+}
+
+static bool start_locked(int lock, Problem *problem)
+{
+    int descriptor = folder_open(FILE_SESSION, 0);
+    if (descriptor >= 0) {
+        Joining outcome = join(descriptor);
+        sys_call(SYS_close, descriptor);
+        if (outcome == JOINED)
+            return true;
+        if (outcome == FOREIGN)
+            return problem_set(problem,
+                               "%s is being written by another host or another release of "
+                               "librecord; give each its own RECORD_OUT_DIR",
+                               settings.folder);
+    } else if (descriptor != -ENOENT) {
+        return problem_set(problem, "cannot open %s/" FILE_SESSION ": %s", settings.folder,
+                           strerror(-descriptor));
+    }
+    if (!folder_set_aside(lock, problem))
+        return false;
+    long result = create();
+    return result == 0 || problem_set(problem, "cannot record into %s: %s", settings.folder,
+                                      strerror((int)-result));
+}
+
+bool session_start(Problem *problem)
+{
+    if (!folder_start(settings.folder, problem))
+        return false;
+    int lock = folder_lock();
+    bool started;
+    if (lock < 0) {
+        started =
+            problem_set(problem, "cannot record into %s: %s", settings.folder, strerror(-lock));
+    } else {
+        started = start_locked(lock, problem);
+        folder_unlock(lock);
+    }
+    if (!started)
+        folder_stop();
+    return started;
+}
+
+void session_stop(void)
+{
+    // A thread may still be reading the clock.
+    pages_disown(session, sizeof *session);
+    folder_stop();
+}
+
+uint32_t session_new_file_number(void)
+{
+    return __atomic_add_fetch(&session->last_file_number, 1, __ATOMIC_RELAXED);
+}
+
+bool session_spend(Spending purpose, uint64_t bytes)
+{
+    uint64_t most = session->budget;
+    if (purpose == SPEND_ON_RECORDS)
+        most -= most / 8 > LEAST_LEDGER_ROOM ? most / 8 : LEAST_LEDGER_ROOM;
+    uint64_t spent = __atomic_load_n(&session->spent, __ATOMIC_RELAXED);
+    while (spent + bytes <= most)
+        if (__atomic_compare_exchange_n(&session->spent, &spent, spent + bytes, false,
+                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+            return true;
+    return false;
+}
+
+void session_refund(uint64_t bytes)
+{
+    __atomic_sub_fetch(&session->spent, bytes, __ATOMIC_RELAXED);
+}
+
+void session_report_fault(int error)
+{
+    if (__atomic_exchange_n(&session->has_told_fault, true, __ATOMIC_RELAXED))
+        return;
+    if (error == EDQUOT && session->budget != UNLIMITED)
+        message_problem("the recording has reached RECORD_MAX_SIZE; calls are still counted");
+    else
+        message_problem("cannot write in %s: %s; calls that are not written are still counted",
+                        settings.folder, strerror(error));
+}
+
+void session_count_lost_call(void)
+{
+    __atomic_add_fetch(&session->header.lost_calls, 1, __ATOMIC_RELAXED);
+}
+
+bool session_is_ours(void)
+{
+    return session->first_pid == sys_call(SYS_getpid);
+}
+
+bool session_mark(Mark mark, const char *name)
+{
+    enum { MOST_PROBES = 64 };
+    uint32_t digest = name_hash(name) >> 32 | 1;
+    for (uint32_t probe = 0; probe < MOST_PROBES; probe++) {
+        uint32_t *entry = &session->marks[mark][(digest / 2 + probe) % SESSION_MARKS];
+        uint32_t found = __sync_val_compare_and_swap(entry, 0, digest);
+        if (found == 0 || found == digest)
+            return found;
+    }
+    return true;
+}

@@ -1,0 +1,58 @@
+// The `session` file, which every process of a recording maps: one clock, one disk budget, and the
+// numbers for new files. A process may die at any point, so nothing in it is locked.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "collector/trace/clock.h"
+#include "common/base/problem.h"
+#include "common/format/session.h"
+
+typedef enum { MARK_FOUND, MARK_TOLD, MARK_KINDS } Mark;
+enum { SESSION_MARKS = 1024 };
+
+typedef struct {
+    SessionHeader header;
+    uint64_t size; // of this struct, to tell apart collectors that lay it out differently
+    char token[24];
+    uint64_t budget; // RECORD_MAX_SIZE of the first process
+    uint64_t spent;
+    uint32_t last_file_number;
+    uint32_t first_pid;
+    uint32_t has_told_fault;
+    SharedClock clock;
+    uint32_t marks[MARK_KINDS][SESSION_MARKS];
+} Session;
+
+extern Session *session __attribute__((visibility("hidden")));
+
+// Joins the recording in the settings' folder if it is being written or is an ancestor's.
+// Otherwise sets that one aside and begins a new one.
+bool session_start(Problem *problem);
+void session_stop(void);
+
+uint32_t session_new_file_number(void);
+
+typedef enum {
+    SPEND_ON_RECORDS, // stops short of the budget, leaving room for the histograms
+    SPEND_ON_LEDGER,
+} Spending;
+
+// Takes bytes from the disk budget, if it has that many.
+bool session_spend(Spending purpose, uint64_t bytes);
+void session_refund(uint64_t bytes);
+
+// Tells the user that something could not be written, unless a process of this recording has
+// already. EDQUOT stands for the budget too.
+void session_report_fault(int error);
+// For a call that could not be counted under its function.
+void session_count_lost_call(void);
+
+// Whether this is the process that began the recording, perhaps after an exec.
+bool session_is_ours(void);
+
+// A set of names that all processes share, so that a thing is said once. It forgets nothing, but
+// once it is full it takes every name for a member.
+// Returns whether the name was marked already.
+bool session_mark(Mark mark, const char *name);

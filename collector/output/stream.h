@@ -1,0 +1,88 @@
+// One thread's record file, written through a window that is mapped onto its end, so that whatever
+// kills the process, all that was written is in the file. Ahead of the cursor lies padding.
+//
+// A signal handler may write records while its thread is in the middle of one, and may never come
+// back. So a writer first claims its bytes with one instruction, and fills them afterwards. The
+// claim fails if anything was written since the cursor was read, which also proves that nothing
+// else that the writer read in between has changed.
+//
+// Several writers may have one file: a thread id is reused, or used in two PID namespaces. Each
+// appends its own windows, and holds a shared flock while it has one. Only the holder of an
+// exclusive lock may shorten the file.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "collector/system/syscall.h"
+
+typedef struct {
+    char *start;
+    size_t size;
+} Window;
+
+enum { STREAM_PINNED_WINDOWS = 4 };
+
+typedef struct {
+    char *cursor;
+    char *limit;
+    char *writing;  // the innermost claim that is not filled yet
+    uint64_t epoch; // of the binary format
+    Window window;
+    uint64_t end; // the offset in the file at which the window ends
+    uint32_t tid;
+    int error; // why it could not grow, until `retry_ns`
+    uint64_t retry_ns;
+    // Old windows that an interrupted writer may still write to.
+    Window pinned[STREAM_PINNED_WINDOWS];
+    unsigned pin_count;
+} Stream;
+
+static inline bool stream_has_room(const Stream *stream, const char *at, size_t size)
+{
+    return (uintptr_t)at + size <= (uintptr_t)stream->limit;
+}
+
+static inline char *stream_cursor(const Stream *stream)
+{
+    char *at = __atomic_load_n(&stream->cursor, __ATOMIC_RELAXED);
+    signal_fence();
+    return at;
+}
+
+// After a claim that succeeds, fill the bytes and then call stream_settle with `*outer`.
+static inline bool stream_claim(Stream *stream, char *at, size_t size, char **outer)
+{
+    if (!stream_has_room(stream, at, size))
+        return false;
+    *outer = stream->writing;
+    stream->writing = at;
+    if (arch_swap_if((uint64_t *)&stream->cursor, (uintptr_t)at, (uintptr_t)at + size))
+        return true;
+    stream->writing = *outer;
+    return false;
+}
+
+static inline void stream_settle(Stream *stream, char *outer)
+{
+    signal_fence();
+    stream->writing = outer;
+}
+
+// The rest needs a guard.
+
+typedef enum {
+    STREAM_STUCK,
+    STREAM_CONTINUED,
+    STREAM_BEGUN, // what is written next does not follow this stream's last record
+} StreamGrowth;
+
+// Makes room for `needed` bytes.
+StreamGrowth stream_grow(Stream *stream, size_t needed);
+// Unmaps the file and cuts the padding off. The stream can grow again.
+void stream_close(Stream *stream);
+// Leaves the file to the parent. `may_be_in_use` if an interrupted writer could go on.
+void stream_abandon(Stream *stream, bool may_be_in_use);
+
+const char *stream_file_prefix(void);

@@ -1,0 +1,53 @@
+// Starts recording when the library is loaded with RECORD_CONF set.
+//
+// The library is linked with -z initfirst, so that calls from other libraries' constructors are
+// seen. libc's own has not run either, and `environ` is not set yet.
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "collector/arch/arch.h"
+#include "collector/process/environment.h"
+#include "collector/recording.h"
+#include "collector/settings.h"
+#include "collector/system/message.h"
+#include "collector/system/pages.h"
+#include "collector/trace/guard.h"
+
+// Only symbol, analyze and record define this.
+extern const bool librecord_is_own_command __attribute__((weak, visibility("default")));
+
+static void start(void *environment)
+{
+    Problem problem;
+    if (recording_start(environment, &problem)) {
+        environment_pass_on(environment);
+    } else {
+        message_problem("%s; the program runs untraced", problem.message);
+        environment_switch_off(environment);
+    }
+}
+
+static void explain_idleness(void *environment)
+{
+    // A program that links the library for its API needs no configuration.
+    const char *preloaded = settings_variable(environment, "LD_PRELOAD");
+    if (!preloaded || !strstr(preloaded, "librecord"))
+        return;
+    message_start(false);
+    message_problem("RECORD_CONF is not set; the program runs untraced");
+}
+
+__attribute__((constructor)) static void on_load(int argc, char **argv, char **environment)
+{
+    (void)argc, (void)argv;
+    page_size = getauxval(AT_PAGESZ);
+    arch_start();
+    // A setuid program's environment is not to be trusted.
+    if (getauxval(AT_SECURE) || &librecord_is_own_command || !environment)
+        return;
+    const char *configuration = settings_variable(environment, "RECORD_CONF");
+    if (!configuration)
+        explain_idleness(environment);
+    else if (strcmp(configuration, CONFIGURATION_OFF) != 0)
+        guard_run_isolated(start, environment);
+}

@@ -1,0 +1,75 @@
+#include "collector/process/ending.h"
+
+#include <sys/resource.h>
+
+#include "collector/modules/wanted.h"
+#include "collector/output/ledger.h"
+#include "collector/output/records.h"
+#include "collector/output/session.h"
+#include "collector/trace/guard.h"
+
+static uint64_t first_user_cpu_ns;
+
+static uint64_t read_user_cpu(void)
+{
+    struct rusage usage = {0};
+    sys_call(SYS_getrusage, RUSAGE_SELF, &usage);
+    return usage.ru_utime.tv_sec * 1000000000UL + usage.ru_utime.tv_usec * 1000UL;
+}
+
+void ending_start(void)
+{
+    first_user_cpu_ns = read_user_cpu();
+}
+
+static void write_cpu_time(Thread *caller, const LedgerHeader *header)
+{
+    // The main thread may be running, so another thread appends to its file as a writer of its own.
+    Thread stand_in = {.stream.tid = header->pid,
+                       .tid = header->pid,
+                       .pid = header->pid,
+                       .start_ns = header->start_ns};
+    Thread *writer = caller && caller->tid == header->pid ? caller : &stand_in;
+    records_write_line(writer, "%c %lu", LINE_CPU_TIME, header->user_cpu_ns);
+    stream_close(&stand_in.stream);
+}
+
+void ending_finish(void)
+{
+    Thread *caller = thread_find();
+    Guard guard = guard_enter_locked();
+    LedgerHeader *header = ledger_header();
+    if (header && !header->end_ns && !thread_is_guest()) {
+        threads_release_ended();
+        for (Thread *thread = threads_first(); thread; thread = thread->next)
+            thread_refresh_name(thread);
+        header->user_cpu_ns = read_user_cpu() - first_user_cpu_ns;
+        header->end_ns = clock_read();
+        write_cpu_time(caller, header);
+    }
+    // A write that a signal interrupted may yet go on.
+    if (caller && !caller->stream.writing)
+        stream_close(&caller->stream);
+    guard_leave(guard);
+    local.pause_ns = 0;
+}
+
+// Until now, a missing function could have come with a library or with another program.
+static void report(ArchRegisters *registers)
+{
+    (void)registers;
+    if (!session_is_ours())
+        return;
+    Guard guard = guard_enter_locked();
+    wanted_report_missing();
+    guard_leave(guard);
+}
+
+static void before_exit(ArchRegisters *registers)
+{
+    report(registers);
+    ending_finish();
+}
+
+const Watcher ending_watcher = {.on_enter = before_exit};
+const Watcher ending_report_watcher = {.on_enter = report};

@@ -1,0 +1,16 @@
+// The orderly end of a process: its CPU time is written, and its files lose their padding. Nothing
+// depends on this, as a process may die at any time.
+#pragma once
+
+#include "collector/trace/hook.h"
+
+// Notes the CPU time that the process has used so far.
+void ending_start(void);
+
+// May be called from a signal handler, and more than once. Calls may be recorded afterwards.
+void ending_finish(void);
+
+// For _exit, which comes after every destructor.
+extern const Watcher ending_watcher;
+// For exit, whose handlers often close stderr.
+extern const Watcher ending_report_watcher;

@@ -1,0 +1,173 @@
+#include "collector/process/spawning.h"
+
+#include <linux/sched.h>
+#include <stdlib.h>
+
+#include "collector/libc/heap.h"
+#include "collector/output/catalog.h"
+#include "collector/output/ledger.h"
+#include "collector/output/records.h"
+#include "collector/process/control.h"
+#include "collector/process/ending.h"
+#include "collector/trace/clock.h"
+#include "collector/trace/frames.h"
+#include "collector/trace/guard.h"
+
+// The same on every CPU, but not in old headers.
+enum { SYSCALL_CLONE3 = 435 };
+
+static uint32_t forking_tid(void)
+{
+    if (local.spawning)
+        return local.spawner_tid;
+    return local.owned ? local.owned->tid : 0;
+}
+
+void spawning_begin_child(void)
+{
+    Guard guard = guard_enter();
+    // A signal handler may have got here first.
+    if (!thread_generation.value || thread_is_guest()) {
+        Local fresh = {.is_inside = true,
+                       .parent_tid = forking_tid(),
+                       .birth_ns = local.spawning ? local.spawn_ns : clock_read()};
+        guard_restart_after_fork();
+        heap_restart_after_fork();
+        threads_abandon();
+        frames_abandon();
+        ledger_abandon();
+        catalog_restart_after_fork();
+        local = fresh;
+        ending_start();
+        control_restart_after_fork();
+    }
+    guard_leave(guard);
+}
+
+static void begin_spawning(bool shares_memory)
+{
+    if (!local.spawning && !local.has_lodger)
+        local.spawner_tid = sys_call(SYS_gettid);
+    local.spawn_ns = clock_read();
+    local.shares_memory = shares_memory;
+    signal_fence();
+    local.spawning++;
+    signal_fence();
+    local.ready = NULL;
+}
+
+static void end_spawning(ArchRegisters *registers)
+{
+    (void)registers;
+    // A child returns from here too.
+    if (!local.spawning || thread_is_guest())
+        return;
+    if (local.shares_memory && !local.has_lodger) {
+        Guard guard = guard_enter_locked();
+        threads_release_guests();
+        guard_leave(guard);
+    }
+    local.shares_memory |= local.has_lodger;
+    local.spawning--;
+}
+
+static void before_fork(ArchRegisters *registers)
+{
+    (void)registers;
+    begin_spawning(false);
+}
+
+static void before_vfork(ArchRegisters *registers)
+{
+    (void)registers;
+    begin_spawning(true);
+}
+
+static void before_clone(ArchRegisters *registers)
+{
+    uint32_t flags = arch_arguments(registers)[2];
+    bool shares_storage = (flags & CLONE_VM) && !(flags & CLONE_SETTLS);
+    begin_spawning(shares_storage);
+    local.has_lodger |= shares_storage && !(flags & CLONE_VFORK);
+}
+
+static void before_syscall(ArchRegisters *registers)
+{
+    uint64_t number = arch_arguments(registers)[0];
+    if (number == SYS_clone || number == SYSCALL_CLONE3 || number == ARCH_SYS_FORK) {
+        begin_spawning(false);
+        local.is_in_raw_clone = true;
+    }
+}
+
+static void after_syscall(ArchRegisters *registers)
+{
+    if (local.is_in_raw_clone) {
+        local.is_in_raw_clone = false;
+        end_spawning(registers);
+    }
+}
+
+const Watcher spawning_fork_watcher = {.on_enter = before_fork, .on_exit = end_spawning};
+const Watcher spawning_vfork_watcher = {.on_enter = before_vfork, .on_exit = end_spawning};
+const Watcher spawning_clone_watcher = {.on_enter = before_clone, .on_exit = end_spawning};
+const Watcher spawning_syscall_watcher = {.on_enter = before_syscall, .on_exit = after_syscall};
+
+typedef struct {
+    ThreadStart start;
+    uint32_t parent_tid;
+    uint64_t time_ns;
+} Birth;
+
+static void before_pthread_create(ArchRegisters *registers)
+{
+    const uint64_t *arguments = arch_arguments(registers);
+    ThreadStart start = {(void *(*)(void *))arguments[2], (void *)arguments[3]};
+    Guard guard = guard_enter();
+    Birth *birth = local.last_birth = malloc(sizeof *birth);
+    if (birth)
+        *birth = (Birth){start, sys_call(SYS_gettid), clock_read()};
+    guard_leave(guard);
+}
+
+static void wrap_start_routine(ArchRegisters *registers)
+{
+    if (local.last_birth) {
+        arch_arguments(registers)[2] = (uintptr_t)arch_thread_start;
+        arch_arguments(registers)[3] = (uintptr_t)local.last_birth;
+    }
+}
+
+static void after_pthread_create(ArchRegisters *registers)
+{
+    if ((int)arch_results(registers)[0] != 0) {
+        Guard guard = guard_enter();
+        free(local.last_birth);
+        guard_leave(guard);
+    }
+    local.last_birth = NULL;
+}
+
+const Watcher spawning_thread_watcher = {.on_enter = before_pthread_create,
+                                         .change_arguments = wrap_start_routine,
+                                         .on_exit = after_pthread_create};
+
+ThreadStart trace_thread_started(void *birth)
+{
+    Birth copy = *(const Birth *)birth;
+    Guard guard = guard_enter();
+    free(birth);
+    local.parent_tid = copy.parent_tid;
+    local.birth_ns = copy.time_ns;
+    // Traced functions of libc may have run in this thread already.
+    Thread *thread = local.owned;
+    if (thread) {
+        thread->parent_tid = copy.parent_tid;
+        thread->birth_ns = copy.time_ns;
+        if (thread->entry)
+            thread->entry->parent_tid = copy.parent_tid;
+        records_write_parent(thread);
+    }
+    guard_leave(guard);
+    return copy.start;
+}

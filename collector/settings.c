@@ -1,0 +1,179 @@
+#include "collector/settings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "collector/system/file.h"
+#include "collector/system/syscall.h"
+#include "common/base/quantity.h"
+#include "common/format/files.h"
+
+enum { SECOND_NS = 1000000000, SMALLEST_BUDGET = 256 << 10 };
+
+Settings settings;
+
+const char *settings_variable(char *const *environment, const char *name)
+{
+    size_t length = strlen(name);
+    for (; *environment; environment++)
+        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+            return (*environment)[length + 1] ? *environment + length + 1 : NULL;
+    return NULL;
+}
+
+// Returns what follows the lower-case `prefix` in `text`, whatever its case there, or NULL.
+static const char *after(const char *text, const char *prefix)
+{
+    for (; *prefix; text++, prefix++)
+        if ((*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text) != *prefix)
+            return NULL;
+    return text;
+}
+
+static bool is_word(const char *text, const char *word)
+{
+    const char *rest = after(text, word);
+    return rest && !*rest;
+}
+
+static bool read_configuration(const char *text)
+{
+    // A name that is no file here may be that of a shipped configuration.
+    bool is_shipped =
+        !strchr(text, '/') && sys_call(SYS_faccessat, AT_FDCWD, text, F_OK) == -ENOENT;
+    settings.configuration = is_shipped ? strdup(text) : file_absolute_path(text);
+    return settings.configuration;
+}
+
+static bool read_folder(const char *text)
+{
+    settings.folder = file_absolute_path(text);
+    return settings.folder;
+}
+
+static bool read_token(const char *text)
+{
+    settings.session_token = strdup(text);
+    return settings.session_token;
+}
+
+static bool read_format(const char *text)
+{
+    static const char *const names[] = {[RECORD_FORMAT_TEXT] = "text",
+                                        [RECORD_FORMAT_BINARY] = "binary",
+                                        [RECORD_FORMAT_STATS] = "stats"};
+    for (settings.format = 0; settings.format < sizeof names / sizeof *names; settings.format++)
+        if (is_word(text, names[settings.format]))
+            return true;
+    return false;
+}
+
+static bool read_limit(const char *text)
+{
+    return quantity_parse_count(text, &settings.limit);
+}
+
+static bool read_min_duration(const char *text)
+{
+    return quantity_parse_duration(text, 0, &settings.min_duration_ns);
+}
+
+static bool read_max_size(const char *text)
+{
+    return quantity_parse_size(text, &settings.max_size) && settings.max_size >= SMALLEST_BUDGET;
+}
+
+static bool read_time_limit(const char *text, uint64_t *ns)
+{
+    if (!quantity_parse_duration(text, SECOND_NS, ns))
+        return false;
+    if (*ns == 0)
+        *ns = UNLIMITED;
+    return true;
+}
+
+static bool read_duration(const char *text)
+{
+    return read_time_limit(text, &settings.duration_ns);
+}
+
+static bool read_timeout(const char *text)
+{
+    return read_time_limit(text, &settings.timeout_ns);
+}
+
+static bool read_signal(const char *text)
+{
+    static const struct {
+        const char *name;
+        int number;
+    } names[] = {{"usr1", SIGUSR1}, {"usr2", SIGUSR2},   {"hup", SIGHUP},   {"quit", SIGQUIT},
+                 {"urg", SIGURG},   {"winch", SIGWINCH}, {"prof", SIGPROF}, {"pwr", SIGPWR}};
+    text = after(text, "sig") ?: text;
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (is_word(text, names[i].name))
+            settings.signal = names[i].number;
+    uint64_t number;
+    const char *offset = is_word(text, "rtmin") ? "0" : after(text, "rtmin+");
+    if (quantity_parse_count(offset ?: text, &number) && number <= (uint64_t)SIGRTMAX)
+        settings.signal = (int)number + (offset ? SIGRTMIN : 0);
+    return settings.signal > 0 && settings.signal <= SIGRTMAX && settings.signal != SIGKILL &&
+           settings.signal != SIGSTOP;
+}
+
+static bool read_paused(const char *text)
+{
+    return quantity_parse_switch(text, &settings.paused);
+}
+
+static bool read_verbose(const char *text)
+{
+    return quantity_parse_switch(text, &settings.verbose);
+}
+
+static bool read_clock(const char *text)
+{
+    settings.system_clock = is_word(text, "system");
+    return settings.system_clock || is_word(text, "auto");
+}
+
+static const struct {
+    const char *name;
+    bool (*read)(const char *text);
+    const char *expected;
+} variables[] = {
+    {"RECORD_CONF", read_configuration, "a path that can be made absolute"},
+    {"RECORD_OUT_DIR", read_folder, "a path that can be made absolute"},
+    {"RECORD_SESSION", read_token, "the value that the collector gave it"},
+    {"RECORD_FORMAT", read_format, "text, binary or stats"},
+    {"RECORD_FUNC_LIMIT", read_limit, "a number of records"},
+    {"RECORD_MIN_DURATION", read_min_duration, "a time with its unit, such as 50us"},
+    {"RECORD_MAX_SIZE", read_max_size, "a size of at least 256K, such as 2G"},
+    {"RECORD_DURATION", read_duration, "a time, such as 30s"},
+    {"RECORD_TIMEOUT", read_timeout, "a number of seconds"},
+    {"RECORD_SIGNAL", read_signal, "a signal that can be caught, such as USR1 or RTMIN+2"},
+    {"RECORD_PAUSED", read_paused, "0 or 1"},
+    {"RECORD_VERBOSE", read_verbose, "0 or 1"},
+    {"RECORD_CLOCK", read_clock, "auto or system"},
+};
+
+bool settings_read(char *const *environment, Problem *problem)
+{
+    settings = (Settings){.limit = UNLIMITED,
+                          .max_size = UNLIMITED,
+                          .duration_ns = UNLIMITED,
+                          .timeout_ns = UNLIMITED};
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+        const char *text = settings_variable(environment, variables[i].name);
+        if (text && !variables[i].read(text))
+            return problem_set(problem, "%s=%s: expected %s", variables[i].name, text,
+                               variables[i].expected);
+    }
+    if (!settings.folder && !read_folder(DEFAULT_RECORDING))
+        return problem_set(problem, "the current folder has no path; set RECORD_OUT_DIR");
+    return true;
+}

@@ -1,0 +1,12 @@
+// A mutex on a futex. Take one only under a guard (trace/guard.h), so that no signal handler can
+// run on top of its holder. Zero is the unlocked state.
+#pragma once
+
+#include <stdint.h>
+
+typedef struct {
+    uint32_t state;
+} Lock;
+
+void lock_acquire(Lock *lock);
+void lock_release(Lock *lock);

@@ -1,0 +1,43 @@
+// What the thunks call when a traced function is entered and left.
+//
+// All of trace/ and output/ runs inside the program's calls, on its stacks and in its signal
+// handlers. It is built to use general registers only, and calls no libc function. Outside a guard
+// it takes no lock, allocates nothing and writes nothing that threads share.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <unwind.h>
+
+#include "collector/arch/arch.h"
+#include "collector/trace/site.h"
+
+// The quick paths (quick.c) do the usual case, or nothing and say so. `position` is the caller's
+// stack pointer.
+
+// Returns the stub to go on in, or 0.
+ARCH_FAST_PATH uintptr_t trace_enter_quick(uint32_t function, uintptr_t position, uintptr_t link);
+ARCH_FAST_PATH bool trace_exit_text(uint32_t site, uintptr_t position);
+ARCH_FAST_PATH bool trace_exit_binary(uint32_t site, uintptr_t position);
+ARCH_FAST_PATH bool trace_exit_tally(uint32_t site, uintptr_t position);
+
+// The general paths (enter.c, leave.c) do every case.
+
+typedef struct {
+    uintptr_t target;
+    uintptr_t is_stub; // else it is the body, and the return address stays
+} Resumption;
+
+Resumption trace_enter_general(uint32_t function, ArchRegisters *registers);
+void trace_exit_general(uint32_t site, ArchRegisters *registers);
+
+// Ends the calls that would return through `site`, which will not happen: an exception passes, or
+// the real return address has been put back, in which case they cannot be timed.
+void trace_exit_by_exception(const Site *site, uintptr_t position);
+void trace_exit_untimed(const Site *site, ArchRegisters *registers);
+
+// Unwinders call this for each stub that an exception passes (unwind.c).
+_Unwind_Reason_Code trace_personality(int version, _Unwind_Action actions,
+                                      _Unwind_Exception_Class exception_class,
+                                      struct _Unwind_Exception *exception,
+                                      struct _Unwind_Context *context);

@@ -1,0 +1,104 @@
+#include "collector/trace/details.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "collector/settings.h"
+#include "collector/system/format.h"
+
+typedef struct {
+    uint64_t cpu_ns;
+    uint64_t minor_faults;
+    uint64_t major_faults;
+    uint64_t waits;
+    uint64_t preemptions;
+    uint64_t tid;
+} Usage;
+
+// The capture's state follows the usage.
+_Static_assert(sizeof(Usage) % 16 == 0, "the capture's state is aligned");
+
+// __errno_location may be traced. errno is in libc's static TLS, at one offset in every thread.
+static ptrdiff_t errno_offset;
+
+void details_start(void)
+{
+    errno_offset = (char *)&errno - arch_thread_pointer();
+}
+
+size_t details_size(const Hook *hook)
+{
+    if (hook->capture)
+        return sizeof(Usage) + capture_state_size(hook->capture);
+    return hook->usage ? sizeof(Usage) : 0;
+}
+
+static uint64_t read_cpu_time(void)
+{
+    struct timespec time = {0};
+    sys_call(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * 1000000000UL + time.tv_nsec;
+}
+
+static void read_counters(Usage *usage)
+{
+    struct rusage counters = {0};
+    sys_call(SYS_getrusage, RUSAGE_THREAD, &counters);
+    usage->minor_faults = counters.ru_minflt;
+    usage->major_faults = counters.ru_majflt;
+    usage->waits = counters.ru_nvcsw;
+    usage->preemptions = counters.ru_nivcsw;
+}
+
+void details_enter(const Hook *hook, const Thread *thread, ArchRegisters *registers, void *kept)
+{
+    Usage *usage = kept;
+    if (hook->capture)
+        capture_entry(hook->capture, arch_arguments(registers), arch_stack_arguments(registers),
+                      usage + 1);
+    if (hook->usage) {
+        usage->tid = thread->tid;
+        read_counters(usage);
+        usage->cpu_ns = read_cpu_time();
+    }
+}
+
+#define append(...) (length += format_text(line + length, DETAILS_LINE_SIZE - length, __VA_ARGS__))
+
+static size_t append_usage(char *line, size_t length, const Usage *before, uint64_t duration)
+{
+    Usage after = {.cpu_ns = read_cpu_time()};
+    read_counters(&after);
+    // The two readings lie a little outside the call.
+    uint64_t cpu_ns = after.cpu_ns - before->cpu_ns;
+    return append(" " DETAIL_CPU "=%lu " DETAIL_MINOR_FAULTS "=%lu " DETAIL_MAJOR_FAULTS
+                  "=%lu " DETAIL_WAITS "=%lu " DETAIL_PREEMPTIONS "=%lu",
+                  cpu_ns < duration ? cpu_ns : duration, after.minor_faults - before->minor_faults,
+                  after.major_faults - before->major_faults, after.waits - before->waits,
+                  after.preemptions - before->preemptions);
+}
+
+void details_exit(CallRecord *record, const Thread *thread, const Site *site,
+                  const uint64_t *results, void *kept, char line[static DETAILS_LINE_SIZE])
+{
+    const Hook *hook = record->hook;
+    Usage *usage = kept;
+    size_t length = 1;
+    line[0] = LINE_DETAILS;
+    // The counters of two threads say nothing about a coroutine that moved between them.
+    if (usage && hook->usage && usage->tid == thread->tid)
+        length = append_usage(line, length, usage, record->leave - record->enter);
+    if (usage && hook->capture) {
+        CapturedValues values = capture_exit(hook->capture, results, usage + 1);
+        record->values = (Text){values.text, values.length};
+        if (values.failed && hook->records_errno)
+            append(" " DETAIL_ERRNO "=%d", *(const int *)(arch_thread_pointer() + errno_offset));
+    }
+    if (hook->shares_name && settings.format == RECORD_FORMAT_TEXT)
+        append(" " DETAIL_FUNCTION "=%u", hook->id);
+    if (hook->caller && site)
+        append(" " DETAIL_CALLER "=0x%lx", site->return_address);
+    if (length > 1)
+        record->details = (Text){line, length};
+}

@@ -1,0 +1,25 @@
+// What is recorded of a call beyond its times: arguments, result, errno, usage and call site.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "collector/output/records.h"
+#include "collector/trace/hook.h"
+#include "collector/trace/site.h"
+
+enum { DETAILS_LINE_SIZE = 192 };
+
+// Finds errno. Must be isolated.
+void details_start(void);
+
+// How many bytes an open call of this hook keeps; 0 if it has nothing to capture at entry.
+size_t details_size(const Hook *hook);
+
+// The last thing before the entry's timestamp.
+void details_enter(const Hook *hook, const Thread *thread, ArchRegisters *registers, void *kept);
+
+// Fills in the record's details, using `line`, and its values. `kept` is NULL if nothing was kept,
+// and `results` if an exception left the call. `site` is NULL for a tail call, which has none.
+void details_exit(CallRecord *record, const Thread *thread, const Site *site,
+                  const uint64_t *results, void *kept, char line[static DETAILS_LINE_SIZE]);

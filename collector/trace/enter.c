@@ -1,0 +1,78 @@
+#include "collector/trace/call.h"
+
+#include "collector/trace/clock.h"
+#include "collector/trace/details.h"
+#include "collector/trace/frames.h"
+#include "collector/trace/tally.h"
+
+// For a function that must see its real caller, though a traced function tail-called it.
+static void uncover_return_address(ArchRegisters *registers)
+{
+    for (const Site *site; (site = site_of_stub(arch_return_address(registers)));) {
+        arch_set_return_address(registers, site->return_address);
+        trace_exit_untimed(site, registers);
+    }
+}
+
+// Returns false if the call cannot be timed.
+static bool open_frame(Thread *thread, const Hook *hook, const Site *site, bool is_tail_call,
+                       ArchRegisters *registers)
+{
+    Slot *slot = frames_obtain_slot(thread, arch_stack_position(registers));
+    if (!slot)
+        return false;
+    Frame *frame = &slot->frame;
+    Call *call = NULL;
+    if (frame->key || is_tail_call || hook->detail_size) {
+        call = frames_push(thread, slot, site, is_tail_call, arch_fingerprint(registers),
+                           hook->detail_size);
+        if (!call)
+            return false;
+        frame = &call->frame;
+    }
+    thread_log_pause(thread);
+    if (call && hook->detail_size)
+        details_enter(hook, thread, registers, call->details);
+    frame->enter_ns = clock_read();
+    signal_fence();
+    frame->key = (Frame){.stored = {.function = hook->id, .site = site->number}}.key;
+    return true;
+}
+
+Resumption trace_enter_general(uint32_t function, ArchRegisters *registers)
+{
+    Hook *hook = hook_get(function);
+    Resumption resumption = {hook->body, false};
+    if (local.is_inside)
+        return resumption;
+    Thread *thread = thread_find();
+    bool records = hook->is_recorded && hooks_are_recording;
+    if (records && !thread)
+        thread = thread_create();
+
+    const Watcher *watcher = hook->watcher;
+    if (watcher && watcher->on_enter)
+        watcher->on_enter(registers);
+    bool watches_exit = watcher && watcher->on_exit;
+
+    // A tail call arrives with a stub for its return address, and leaves through that same stub.
+    const Site *site = NULL;
+    bool is_tail_call = false;
+    if (hook->counted_because) {
+        uncover_return_address(registers);
+    } else if (records || watches_exit) {
+        site = watches_exit ? NULL : site_of_stub(arch_return_address(registers));
+        is_tail_call = site;
+        site = site ?: site_obtain(hook, arch_return_address(registers));
+    }
+
+    bool is_open =
+        records && site && thread && open_frame(thread, hook, site, is_tail_call, registers);
+    if (records && !is_open)
+        tally_untimed(thread, function);
+    if (watcher && watcher->change_arguments)
+        watcher->change_arguments(registers);
+    if (site && !is_tail_call && (is_open || watches_exit))
+        resumption = (Resumption){site_stub(site), true};
+    return resumption;
+}

@@ -1,0 +1,227 @@
+#include "collector/trace/frames.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "collector/output/ledger.h"
+#include "collector/trace/guard.h"
+#include "collector/trace/tally.h"
+
+enum {
+    LONGEST_LIST = 1 << 20,
+    // How many displaced calls a slot keeps: few, until one of them is seen to return.
+    FEW_DISPLACED = 64,
+    MANY_DISPLACED = 16384,
+    CALLS_PER_BLOCK = 72,
+    MOST_SPARES = 256,
+};
+
+typedef struct {
+    LedgerFrames stored;
+    char gap[LEDGER_ALIGNMENT - sizeof(LedgerFrames)];
+    Call calls[CALLS_PER_BLOCK];
+} CallBlock;
+
+_Static_assert(offsetof(Call, tid) == sizeof(LedgerFrame), "readers find the tid there");
+
+Table *frames_pages = &table_empty;
+
+static struct {
+    Call *spare;
+    bool sees_shared_stacks;
+    bool has_dropped;
+} pool;
+
+// Without the ledger, calls are still timed, but are not known as unfinished after a death.
+static void *allocate_frames(size_t size, uint32_t stride)
+{
+    LedgerFrames *block = ledger_allocate(size, NULL) ?: calloc(1, size);
+    if (block) {
+        block->stride = stride;
+        ledger_publish(&block->block, LEDGER_FRAMES);
+    }
+    return block;
+}
+
+static SlotPage *add_page(uintptr_t position)
+{
+    SlotPage *page = allocate_frames(sizeof *page, sizeof(Slot));
+    if (!page)
+        return NULL;
+    page->number = position >> SLOT_PAGE_SHIFT;
+    return table_add(&frames_pages, offsetof(SlotPage, number), page) ? page : NULL;
+}
+
+Slot *frames_obtain_slot(const Thread *thread, uintptr_t position)
+{
+    SlotPage *page = frames_find_page(position);
+    if (!page) {
+        Guard guard = guard_enter_locked();
+        page = frames_find_page(position) ?: add_page(position);
+        guard_leave(guard);
+        if (!page)
+            return NULL;
+    }
+    if (page->stored.tid != thread->tid)
+        page->stored.tid = thread->tid;
+    return frames_slot(page, position);
+}
+
+static void move_call(Call **from, Call **to)
+{
+    Call *call = *from;
+    *from = call->next;
+    signal_fence();
+    call->next = *to;
+    signal_fence();
+    *to = call;
+}
+
+static uint32_t *length_of(Slot *slot)
+{
+    return &slot->frame.stored.site;
+}
+
+static bool restock(Slot *slot)
+{
+    Guard guard = guard_enter_locked();
+    CallBlock *block = pool.spare ? NULL : allocate_frames(sizeof *block, sizeof(Call));
+    for (size_t i = 0; block && i < CALLS_PER_BLOCK; i++) {
+        block->calls[i].next = pool.spare;
+        pool.spare = &block->calls[i];
+    }
+    // A list that is growing takes more at a time.
+    for (uint32_t wanted = slot->open ? *length_of(slot) : 1; wanted && pool.spare; wanted--)
+        move_call(&pool.spare, &slot->spare);
+    guard_leave(guard);
+    return slot->spare;
+}
+
+static bool make_room_for_details(Call *call, size_t size)
+{
+    Guard guard = guard_enter();
+    free(call->details);
+    call->details = malloc(size);
+    call->detail_capacity = call->details ? size : 0;
+    guard_leave(guard);
+    return call->details;
+}
+
+static Call *spare_of(Slot *slot)
+{
+    return slot->spare || restock(slot) ? slot->spare : NULL;
+}
+
+static bool displace(const Thread *thread, Slot *slot)
+{
+    Call *call = spare_of(slot);
+    if (!call)
+        return false;
+    call->frame = slot->frame;
+    call->tid = thread->tid;
+    call->is_tail_call = call->has_fingerprint = false;
+    slot->frame.stored = (LedgerFrame){.site = 1};
+    move_call(&slot->spare, &slot->open);
+    return true;
+}
+
+static void drop_oldest(Thread *thread, Slot *slot, uint32_t kept)
+{
+    Call **link = &slot->open;
+    for (uint32_t i = 0; i < kept && *link; i++)
+        link = &(*link)->next;
+    pool.has_dropped = true;
+    while (*link) {
+        if ((*link)->frame.key)
+            tally_abandoned(thread, (*link)->frame.stored.function, 1);
+        (*link)->frame.key = 0;
+        move_call(link, &slot->spare);
+    }
+    *length_of(slot) = kept;
+}
+
+Call *frames_push(Thread *thread, Slot *slot, const Site *site, bool is_tail_call,
+                  uint64_t fingerprint, size_t detail_size)
+{
+    if (slot->frame.stored.function && !displace(thread, slot))
+        return NULL;
+    uint32_t kept = pool.sees_shared_stacks ? MANY_DISPLACED : FEW_DISPLACED;
+    if (!is_tail_call && *length_of(slot) >= 2 * kept)
+        drop_oldest(thread, slot, kept);
+
+    Call *call = *length_of(slot) < LONGEST_LIST ? spare_of(slot) : NULL;
+    if (!call || (call->detail_capacity < detail_size && !make_room_for_details(call, detail_size)))
+        return NULL;
+    // The caller's frame may be missing, if it was entered before a fork.
+    Call **caller = is_tail_call ? frames_match(slot, site, &fingerprint) : NULL;
+    if (caller && caller != &slot->open && !(*caller)->is_tail_call)
+        move_call(caller, &slot->open);
+    call->tid = thread->tid;
+    call->is_tail_call = caller;
+    call->has_fingerprint = true;
+    call->fingerprint = fingerprint;
+    ++*length_of(slot);
+    move_call(&slot->spare, &slot->open);
+    return call;
+}
+
+// Coroutines that share a stack have calls open from one site in one slot. What tells them apart is
+// the callee-saved registers, which a call finds at its return as they were at its entry.
+Call **frames_match(Slot *slot, const Site *site, const uint64_t *fingerprint)
+{
+    Call **newest = NULL, **unmarked = NULL, **link = &slot->open;
+    for (; *link; link = &(*link)->next) {
+        const Call *call = *link;
+        if (call->frame.stored.site != site->number)
+            continue;
+        if (!fingerprint || (call->has_fingerprint && call->fingerprint == *fingerprint))
+            break;
+        newest = newest ?: link;
+        if (!call->has_fingerprint && !unmarked)
+            unmarked = link;
+    }
+    if (!*link)
+        link = unmarked ?: newest;
+    if (link && newest && link != newest)
+        pool.sees_shared_stacks = true;
+    return link;
+}
+
+Call **frames_remove(Slot *slot, Call **link)
+{
+    Call *call = *link;
+    uint32_t site = call->frame.stored.site;
+    call->frame.key = 0;
+    move_call(link, &slot->spare);
+    *length_of(slot) = slot->open ? (*length_of(slot) - 1 ?: 1) : 0;
+    if (!call->is_tail_call)
+        return NULL;
+    while (*link && (*link)->frame.stored.site != site)
+        link = &(*link)->next;
+    return *link ? link : NULL;
+}
+
+void frames_tidy(Slot *slot)
+{
+    Call **link = &slot->spare;
+    for (int i = 0; i < MOST_SPARES && *link; i++)
+        link = &(*link)->next;
+    if (!*link)
+        return;
+    Guard guard = guard_enter_locked();
+    while (*link)
+        move_call(link, &pool.spare);
+    guard_leave(guard);
+}
+
+bool frames_were_dropped(void)
+{
+    pool.sees_shared_stacks |= pool.has_dropped;
+    return pool.has_dropped;
+}
+
+void frames_abandon(void)
+{
+    __atomic_store_n(&frames_pages, &table_empty, __ATOMIC_RELEASE);
+    memset(&pool, 0, sizeof pool);
+}

@@ -1,0 +1,96 @@
+// The state of open calls, found by the caller's stack pointer: a shadow of the program's stacks,
+// with one slot for each 16 bytes, made a page at a time. It lies in the ledger, so the calls that
+// were open can be read after any death.
+//
+// A slot belongs to whoever runs on that part of the stack, so it needs no lock, a signal handler
+// never touches it, and a coroutine takes it along to another thread.
+//
+// A slot holds one plain call in place. Anything more goes on its list: a call with details, a
+// chain of tail calls, or calls that a new one found there. Those were left by longjmp, or belong
+// to coroutines that share one stack and will yet return, so the newest few are kept.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "collector/system/table.h"
+#include "collector/trace/site.h"
+#include "collector/trace/thread.h"
+#include "common/format/ledger.h"
+
+typedef union {
+    LedgerFrame stored;
+    struct {
+        uint64_t enter_ns;
+        uint64_t key; // of its site; 0 when closed
+    };
+} Frame;
+
+typedef struct Call {
+    Frame frame;
+    uint32_t tid;
+    bool is_tail_call; // of the next call on the list from the same site
+    bool has_fingerprint;
+    uint64_t fingerprint;
+    struct Call *next;
+    void *details;
+    size_t detail_capacity;
+} Call;
+
+typedef struct {
+    // While the list is in use, this has no function, and its site is the list's length.
+    Frame frame;
+    Call *open; // newest first
+    Call *spare;
+} Slot;
+
+enum { SLOT_SHIFT = 4, SLOT_PAGE_SHIFT = 12, SLOTS_PER_PAGE = 1 << (SLOT_PAGE_SHIFT - SLOT_SHIFT) };
+
+typedef struct {
+    LedgerFrames stored;
+    uintptr_t number; // of the page of stack that it shadows
+    char gap[LEDGER_ALIGNMENT - sizeof(LedgerFrames) - sizeof(uintptr_t)];
+    Slot slots[SLOTS_PER_PAGE];
+} SlotPage;
+
+extern Table *frames_pages __attribute__((visibility("hidden")));
+
+static inline SlotPage *frames_find_page(uintptr_t position)
+{
+    return table_find(&frames_pages, offsetof(SlotPage, number), position >> SLOT_PAGE_SHIFT);
+}
+
+static inline Slot *frames_slot(SlotPage *page, uintptr_t position)
+{
+    return &page->slots[(position >> SLOT_SHIFT) % SLOTS_PER_PAGE];
+}
+
+static inline Slot *frames_find_slot(uintptr_t position)
+{
+    SlotPage *page = frames_find_page(position);
+    return page ? frames_slot(page, position) : NULL;
+}
+
+// Finds or makes the slot. Returns NULL when out of memory.
+Slot *frames_obtain_slot(const Thread *thread, uintptr_t position);
+
+// Puts a call from `site` on the slot's list, with room for its details. Its frame is left for the
+// caller to open. Returns NULL when out of memory, or when the chain of tail calls is too long.
+Call *frames_push(Thread *thread, Slot *slot, const Site *site, bool is_tail_call,
+                  uint64_t fingerprint, size_t detail_size);
+
+// Returns the link to the listed call that a return through `site` ends, or NULL. With
+// `fingerprint` NULL, the newest.
+Call **frames_match(Slot *slot, const Site *site, const uint64_t *fingerprint);
+// Takes that call off the list. Returns the link to the call that had tail-called it, or NULL.
+Call **frames_remove(Slot *slot, Call **link);
+// Hands back what the slot need not keep, after many calls were removed.
+void frames_tidy(Slot *slot);
+
+// Whether a call that comes back to no frame was one that we gave up on. Otherwise it is the
+// parent's, from before a fork.
+bool frames_were_dropped(void);
+
+// Forgets every open call. Needs the collector's lock.
+void frames_abandon(void);

@@ -1,0 +1,129 @@
+#include "collector/trace/call.h"
+
+#include <errno.h>
+
+#include "collector/settings.h"
+#include "collector/trace/clock.h"
+#include "collector/trace/details.h"
+#include "collector/trace/frames.h"
+#include "collector/trace/tally.h"
+
+enum { LONG_CHAIN = 256 };
+
+typedef struct {
+    const Site *site;
+    uintptr_t position;
+    const uint64_t *fingerprint; // NULL if not known
+    const uint64_t *results;     // NULL if there are none
+    uint64_t leave_ns;           // 0 if the calls cannot be timed
+} Exit;
+
+static bool write_call(Thread *thread, CallRecord *record, const Exit *exit, const Call *call)
+{
+    const Hook *hook = record->hook;
+    char line[DETAILS_LINE_SIZE];
+    void *kept = call && call->has_fingerprint && hook->detail_size ? call->details : NULL;
+    if (kept || hook->shares_name || hook->caller)
+        details_exit(record, thread, call && call->is_tail_call ? NULL : exit->site, exit->results,
+                     kept, line);
+    return records_write_call(thread, record);
+}
+
+// `call` is NULL for a frame that is not on a list.
+static void record(Thread *thread, const Exit *exit, const Frame *frame, const Call *call)
+{
+    uint32_t function = frame->stored.function;
+    if (!exit->leave_ns || !thread) {
+        tally_untimed(thread, function);
+        return;
+    }
+    // The counters of two CPUs may be a few ticks apart.
+    uint64_t leave = exit->leave_ns, enter = frame->enter_ns < leave ? frame->enter_ns : leave;
+    const Hook *hook = hook_get(function);
+    bool is_wanted = leave - enter >= hook->min_duration_ns;
+    Tally *limited = NULL;
+    if (is_wanted && hook->limit != UNLIMITED) {
+        limited = tally_obtain(thread, function);
+        is_wanted = limited && limited->written < hook->limit;
+    }
+    if (is_wanted && write_call(thread, &(CallRecord){.hook = hook, enter, leave}, exit, call)) {
+        if (limited)
+            arch_add(&limited->written, 1);
+        return;
+    }
+    bool is_over_budget = thread->stream.error == EDQUOT && settings.max_size != UNLIMITED;
+    tally_timed(thread, function, leave - enter, is_wanted && !is_over_budget);
+}
+
+// A vfork child returns through frames that its parent has yet to return through.
+static bool is_hosts(const Frame *frame, const Thread *thread)
+{
+    return thread ? thread->is_guest && frame->enter_ns < thread->start_ns : thread_is_guest();
+}
+
+static void close_list(Thread *thread, const Exit *exit, Slot *slot, Call **link)
+{
+    size_t closed = 0;
+    for (; link && !is_hosts(&(*link)->frame, thread); closed++) {
+        record(thread, exit, &(*link)->frame, *link);
+        link = frames_remove(slot, link);
+    }
+    if (closed > LONG_CHAIN)
+        frames_tidy(slot);
+}
+
+static void close_calls(const Exit *exit)
+{
+    Thread *thread = thread_find();
+    const Site *site = exit->site;
+    Slot *slot = frames_find_slot(exit->position);
+    if (!slot)
+        return;
+    bool is_in_place = slot->frame.key == site->key;
+    Call **link = is_in_place ? NULL : frames_match(slot, site, exit->fingerprint);
+    if (!is_in_place && !link) {
+        if (thread && !thread->is_guest && !hook_get(site->function)->watcher &&
+            frames_were_dropped()) {
+            tally_abandoned(thread, site->function, -1);
+            tally_untimed(thread, site->function);
+        }
+        return;
+    }
+    if (is_hosts(link ? &(*link)->frame : &slot->frame, thread))
+        return;
+
+    // A coroutine may finish its call on a thread that has made none.
+    thread = thread ?: thread_create();
+    if (link) {
+        close_list(thread, exit, slot, link);
+    } else {
+        record(thread, exit, &slot->frame, NULL);
+        slot->frame.key = 0;
+    }
+    if (thread)
+        thread_log_pause(thread);
+}
+
+void trace_exit_general(uint32_t site, ArchRegisters *registers)
+{
+    uint64_t leave_ns = clock_read();
+    uint64_t fingerprint = arch_fingerprint(registers);
+    Exit exit = {site_numbered(site), arch_stack_position(registers), &fingerprint,
+                 arch_results(registers), leave_ns};
+    close_calls(&exit);
+    const Watcher *watcher = hook_get(exit.site->function)->watcher;
+    if (watcher && watcher->on_exit)
+        watcher->on_exit(registers);
+}
+
+void trace_exit_by_exception(const Site *site, uintptr_t position)
+{
+    close_calls(&(Exit){.site = site, .position = position, .leave_ns = clock_read()});
+}
+
+void trace_exit_untimed(const Site *site, ArchRegisters *registers)
+{
+    uint64_t fingerprint = arch_fingerprint(registers);
+    close_calls(&(Exit){
+        .site = site, .position = arch_stack_position(registers), .fingerprint = &fingerprint});
+}

@@ -1,0 +1,96 @@
+#include "collector/trace/site.h"
+
+#include <sys/mman.h>
+
+#include "collector/modules/callers.h"
+#include "collector/system/message.h"
+#include "collector/system/pages.h"
+#include "collector/trace/guard.h"
+
+enum { FIRST_BATCH = 256, LARGEST_BATCH = 8192 };
+
+static struct {
+    uint32_t used;
+    uint32_t ready; // how many stubs are written
+    bool is_exhausted;
+} pool;
+
+// Stubs are written in batches and never again, so no page is writable and executable at once.
+static int add_stubs(void)
+{
+    uint32_t count = pool.ready < FIRST_BATCH ? FIRST_BATCH : pool.ready;
+    size_t size = page_ceiling((count < LARGEST_BATCH ? count : LARGEST_BATCH) * SITE_SIZE);
+    Site *first = site_numbered(pool.ready);
+    uint8_t *stubs = (uint8_t *)site_stub(first);
+    int result = pages_protect(first, size, PROT_READ | PROT_WRITE)
+                     ?: pages_protect(stubs, size, PROT_READ | PROT_WRITE);
+    if (result < 0)
+        return result;
+    for (uint32_t i = 0; i < size / SITE_SIZE; i++)
+        arch_write_stub(stubs + i * SITE_SIZE, pool.ready + i);
+    arch_sync_code(stubs, size);
+    result = pages_protect(stubs, size, PROT_READ | PROT_EXEC);
+    if (result == 0)
+        pool.ready += size / SITE_SIZE;
+    return result;
+}
+
+int sites_start(void)
+{
+    if (pool.ready)
+        return 0;
+    // Until it is used, the pool must not be memory that mlockall would fill.
+    pages_protect(librecord_stubs, 2 * (size_t)SITE_DISTANCE, PROT_NONE);
+    // Unwinders look up the byte before a pc, so the first stub is left unused.
+    pool.used = 1;
+    return add_stubs();
+}
+
+static void fill(Site *site, const Hook *hook)
+{
+    site->body = hook->body;
+    site->exit_thunk = hook_exit_thunk(hook);
+}
+
+Site *site_create(Hook *hook, uintptr_t return_address)
+{
+    if (pool.used == pool.ready && (pool.ready == SITE_LIMIT || add_stubs() < 0)) {
+        pool.is_exhausted = true;
+        message_once(
+            "no room for more than %u call sites; calls from further ones are only counted",
+            pool.used);
+        return NULL;
+    }
+    Site *site = site_numbered(pool.used);
+    *site = (Site){.return_address = return_address, .function = hook->id, .number = pool.used};
+    fill(site, hook);
+    pool.used++;
+    if (table_add(&hook->sites, offsetof(Site, return_address), site))
+        return site;
+    pool.used--;
+    return NULL;
+}
+
+Site *site_obtain(Hook *hook, uintptr_t return_address)
+{
+    Site *site = site_find(hook, return_address);
+    if (site || pool.is_exhausted ||
+        !(site_of_stub(return_address) || callers_may_be_hidden(return_address)))
+        return site;
+    Guard guard = guard_enter_locked();
+    site = site_find(hook, return_address) ?: site_create(hook, return_address);
+    guard_leave(guard);
+    return site;
+}
+
+bool site_exists(const Site *site)
+{
+    return (uintptr_t)site - (uintptr_t)site_numbered(1) < (pool.used - 1) * sizeof *site;
+}
+
+void sites_update(Hook *hook)
+{
+    size_t position = 0;
+    for (Site *site; (site = table_next(hook->sites, &position));)
+        fill(site, hook);
+}

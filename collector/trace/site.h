@@ -1,0 +1,63 @@
+// A site is a pair of a return address and a hook, and has a stub that holds the return address for
+// good. That is why control flow never depends on the state of a call: however a program leaves,
+// resumes or copies its frames, a return into a stub goes on to the right caller.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "collector/trace/hook.h"
+
+typedef struct {
+    uintptr_t return_address;
+    uintptr_t body;
+    uintptr_t exit_thunk;
+    union {
+        struct {
+            uint32_t function;
+            uint32_t number;
+        };
+        uint64_t key; // as in a frame of a call from here
+    };
+} Site;
+
+_Static_assert(sizeof(Site) == SITE_SIZE && ARCH_STUB_SIZE == SITE_SIZE &&
+                   offsetof(Site, return_address) == SITE_RETURN_ADDRESS &&
+                   offsetof(Site, body) == SITE_BODY && offsetof(Site, exit_thunk) == SITE_EXIT,
+               "the stubs and their unwind data depend on this");
+
+static inline Site *site_numbered(uint32_t number)
+{
+    return (Site *)((uintptr_t)librecord_stubs + SITE_DISTANCE) + number;
+}
+
+static inline uintptr_t site_stub(const Site *site)
+{
+    return (uintptr_t)site - SITE_DISTANCE;
+}
+
+// The site whose stub holds `address`, or NULL.
+static inline Site *site_of_stub(uintptr_t address)
+{
+    uintptr_t offset = address - (uintptr_t)librecord_stubs;
+    return offset < SITE_DISTANCE ? site_numbered(offset / SITE_SIZE) : NULL;
+}
+
+static inline Site *site_find(const Hook *hook, uintptr_t return_address)
+{
+    return table_find(&hook->sites, offsetof(Site, return_address), return_address);
+}
+
+// Returns 0, or -errno if the kernel will not let us make code.
+int sites_start(void);
+
+// Finds or makes the site. Returns NULL if the call can only be counted.
+Site *site_obtain(Hook *hook, uintptr_t return_address);
+// Makes one whatever the caller is. Needs the collector's lock.
+Site *site_create(Hook *hook, uintptr_t return_address);
+// Whether `site` is one that was made.
+bool site_exists(const Site *site);
+
+// Copies the hook's body and exit thunk into its sites. Needs the collector's lock.
+void sites_update(Hook *hook);

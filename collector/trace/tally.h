@@ -1,0 +1,50 @@
+// Counts a thread's calls of a function that go into no record file, in the ledger.
+// Only its own thread touches a tally, but a signal handler may do so at any point.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "collector/trace/thread.h"
+#include "common/format/ledger.h"
+
+typedef struct Tally {
+    LedgerTally *stored;
+    uint64_t written; // calls that did go into the file, where the function has a limit
+    uint64_t *rows[HISTOGRAM_ROWS];
+    uint64_t offset;
+} Tally;
+
+static inline Tally *tally_find(const Thread *thread, uint32_t function)
+{
+    uint32_t capacity = thread->tally_capacity;
+    signal_fence();
+    return function < capacity ? thread->tallies[function] : NULL;
+}
+
+// Returns false, having added nothing, if the duration's row of buckets is not there yet.
+__attribute__((always_inline)) static inline bool tally_try_add(Tally *tally, uint64_t duration)
+{
+    unsigned bucket = histogram_bucket(duration);
+    uint64_t *row = tally->rows[bucket / HISTOGRAM_COLUMNS];
+    if (!row)
+        return false;
+    LedgerTally *stored = tally->stored;
+    for (uint64_t least; __builtin_expect(duration < (least = stored->min_ns), false);)
+        arch_swap_if(&stored->min_ns, least, duration);
+    for (uint64_t most; __builtin_expect(duration > (most = stored->max_ns), false);)
+        arch_swap_if(&stored->max_ns, most, duration);
+    arch_add(&stored->total_ns, duration);
+    arch_add(&row[bucket % HISTOGRAM_COLUMNS], 1);
+    return true;
+}
+
+// Finds or makes the tally. Returns NULL if there is no room for it.
+Tally *tally_obtain(Thread *thread, uint32_t function);
+
+// These count the call as lost to the recording if there is no room. `thread` may be NULL.
+void tally_timed(Thread *thread, uint32_t function, uint64_t duration, bool is_fault);
+void tally_untimed(Thread *thread, uint32_t function);
+void tally_abandoned(Thread *thread, uint32_t function, int change);
+
+void tallies_free(Thread *thread);

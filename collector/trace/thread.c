@@ -1,0 +1,249 @@
+#include "collector/trace/thread.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "collector/output/ledger.h"
+#include "collector/output/records.h"
+#include "collector/process/spawning.h"
+#include "collector/settings.h"
+#include "collector/system/file.h"
+#include "collector/system/format.h"
+#include "collector/trace/clock.h"
+#include "collector/trace/guard.h"
+#include "collector/trace/tally.h"
+
+#ifndef MADV_WIPEONFORK
+#define MADV_WIPEONFORK 18
+#endif
+
+enum {
+    // Each new thread looks at this many others, so the ended ones never outnumber the living much.
+    CHECKS_PER_START = 4,
+    // After so many have ended, new threads go on with the histograms of old ones.
+    MOST_ENDED_APART = 1000,
+    SHORTEST_LOGGED_PAUSE_NS = 2000,
+};
+
+Generation thread_generation;
+
+static struct {
+    Thread *first;
+    Thread **next_to_check;
+    Thread *pooled;
+    uint64_t ended;
+    uint64_t last_generation;
+} threads;
+
+bool threads_start(void)
+{
+    thread_generation.value = ++threads.last_generation;
+    // qemu-user accepts any advice, and follows none.
+    enum { NONSENSE = 9999 };
+    return sys_call(SYS_madvise, &thread_generation, sizeof(Generation), NONSENSE) != 0 &&
+           sys_call(SYS_madvise, &thread_generation, sizeof(Generation), MADV_WIPEONFORK) == 0;
+}
+
+Thread *threads_first(void)
+{
+    return threads.first;
+}
+
+static Thread **link_to(uint32_t tid)
+{
+    Thread **link = &threads.first;
+    while (*link && (*link)->tid != tid)
+        link = &(*link)->next;
+    return link;
+}
+
+bool thread_is_guest(void)
+{
+    return (local.spawning || local.has_lodger) && sys_call(SYS_gettid) != local.spawner_tid;
+}
+
+static Thread *find_guest(void)
+{
+    Guard guard = guard_enter_locked();
+    Thread *guest = *link_to(sys_call(SYS_gettid));
+    guard_leave(guard);
+    return guest && guest->is_guest ? guest : NULL;
+}
+
+Thread *thread_find_slowly(void)
+{
+    bool is_child = thread_is_guest();
+    if (!thread_generation.value || (is_child && !local.shares_memory))
+        spawning_begin_child();
+    else if (is_child)
+        return find_guest();
+    Thread *thread = local.owned;
+    if (!thread || thread->generation != thread_generation.value)
+        return NULL;
+    if (!local.spawning && !local.has_lodger)
+        local.ready = thread;
+    return thread;
+}
+
+void thread_refresh_name(Thread *thread)
+{
+    if (!thread->entry)
+        return;
+    char path[48], name[sizeof thread->entry->name + 1] = "";
+    format_text(path, sizeof path, "/proc/self/task/%u/comm", thread->tid);
+    if (thread->tid == sys_call(SYS_gettid)) {
+        sys_call(SYS_prctl, PR_GET_NAME, name);
+    } else {
+        long length = file_read_text(path, name, sizeof name);
+        if (length <= 0)
+            return;
+        name[length - 1] = '\0';
+    }
+    memcpy(thread->entry->name, name, sizeof thread->entry->name);
+}
+
+static void release(Thread **link)
+{
+    Thread *thread = *link;
+    *link = thread->next;
+    if (threads.next_to_check == &thread->next)
+        threads.next_to_check = link;
+    stream_close(&thread->stream);
+    if (++threads.ended > MOST_ENDED_APART && settings.format == RECORD_FORMAT_STATS &&
+        thread->entry) {
+        thread->next = threads.pooled;
+        threads.pooled = thread;
+        return;
+    }
+    tallies_free(thread);
+    free(thread);
+}
+
+static bool has_ended(const Thread *thread)
+{
+    return sys_call(SYS_tgkill, thread->pid, thread->tid, 0) == -ESRCH;
+}
+
+static void release_some_ended(void)
+{
+    for (int i = 0; i < CHECKS_PER_START && threads.first; i++) {
+        if (!threads.next_to_check || !*threads.next_to_check)
+            threads.next_to_check = &threads.first;
+        if (has_ended(*threads.next_to_check))
+            release(threads.next_to_check);
+        else
+            threads.next_to_check = &(*threads.next_to_check)->next;
+    }
+}
+
+static void release_all(bool (*is_chosen)(const Thread *))
+{
+    for (Thread **link = &threads.first; *link;)
+        if (is_chosen(*link))
+            release(link);
+        else
+            link = &(*link)->next;
+}
+
+void threads_release_ended(void)
+{
+    release_all(has_ended);
+}
+
+static bool is_our_guest(const Thread *thread)
+{
+    return thread->is_guest && thread->parent_tid == local.spawner_tid;
+}
+
+void threads_release_guests(void)
+{
+    release_all(is_our_guest);
+}
+
+static Thread *allocate(void)
+{
+    Thread *thread = threads.pooled;
+    if (!thread)
+        return calloc(1, sizeof *thread);
+    threads.pooled = thread->next;
+    thread->entry->tid = thread->entry->parent_tid = 0;
+    return thread;
+}
+
+static void enter_in_ledger(Thread *thread)
+{
+    LedgerThread *entry = ledger_allocate(sizeof *entry, &thread->entry_offset);
+    if (!entry)
+        return;
+    thread->entry = entry;
+    entry->tid = thread->tid;
+    entry->parent_tid = thread->parent_tid;
+    entry->start_ns = thread->start_ns;
+    thread_refresh_name(thread);
+    ledger_publish(&entry->block, LEDGER_THREAD);
+}
+
+static Thread *add(uint32_t tid, uint32_t parent_tid, uint64_t birth_ns)
+{
+    Thread *thread = allocate();
+    if (!thread)
+        return NULL;
+    thread->generation = thread_generation.value;
+    thread->tid = thread->stream.tid = tid;
+    thread->pid = sys_call(SYS_getpid);
+    thread->parent_tid = parent_tid;
+    thread->birth_ns = birth_ns;
+    thread->start_ns = clock_read();
+    if (!thread->entry)
+        enter_in_ledger(thread);
+    records_begin(thread);
+    thread->next = threads.first;
+    threads.first = thread;
+    return thread;
+}
+
+Thread *thread_create(void)
+{
+    Guard guard = guard_enter_locked();
+    // A signal handler may have got here first.
+    Thread *thread = thread_find_slowly();
+    if (!thread) {
+        bool is_guest = thread_is_guest();
+        uint32_t tid = sys_call(SYS_gettid);
+        Thread **namesake = link_to(tid);
+        if (*namesake)
+            release(namesake);
+        release_some_ended();
+        thread = is_guest ? add(tid, local.spawner_tid, local.spawn_ns)
+                          : add(tid, local.parent_tid, local.birth_ns);
+        if (thread)
+            thread->is_guest = is_guest;
+        if (!is_guest)
+            local.owned = thread;
+    }
+    local.ready = NULL;
+    guard_leave(guard);
+    // No call of this thread was open, so none was held up.
+    local.pause_ns = 0;
+    return thread;
+}
+
+void thread_log_pause_now(Thread *thread)
+{
+    uint64_t start = local.pause_start_ns, duration = local.pause_ns;
+    local.pause_ns = 0;
+    if (duration >= SHORTEST_LOGGED_PAUSE_NS && start >= thread->start_ns)
+        records_write_line(thread, "%c %lu %lu", LINE_PAUSE, start, duration);
+}
+
+void threads_abandon(void)
+{
+    for (Thread *thread = threads.first; thread; thread = thread->next)
+        stream_abandon(&thread->stream, thread == local.owned && thread->stream.writing);
+    uint64_t last_generation = threads.last_generation;
+    memset(&threads, 0, sizeof threads);
+    thread_generation.value = threads.last_generation = last_generation + 1;
+}

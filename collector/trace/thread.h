@@ -1,0 +1,83 @@
+// What the collector keeps for each thread that has run a traced function.
+//
+// Nothing tells us reliably that a thread has made its last traced call, so its state stays until
+// another thread starts and finds it gone. A vfork or posix_spawn child is a *guest*: it has state
+// of its own, but shares its parent's thread-local storage, and is told apart by its tid.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "collector/output/stream.h"
+#include "collector/trace/local.h"
+#include "common/format/ledger.h"
+
+struct Tally;
+
+typedef struct Thread {
+    uint64_t generation;
+    Stream stream;
+    struct Tally **tallies; // by function id
+    uint32_t tally_capacity;
+    uint32_t tid;
+    uint32_t pid;
+    uint32_t parent_tid; // 0 if not known
+    uint64_t birth_ns;
+    uint64_t start_ns;
+    bool is_guest;
+    LedgerThread *entry; // NULL if the ledger had no room
+    uint64_t entry_offset;
+    struct Thread *next;
+} Thread;
+
+// Changes when all threads' state becomes void. The kernel clears it in a forked child, however the
+// child was made, which is why it has a page to itself.
+typedef struct {
+    _Alignas(ARCH_LARGEST_PAGE) uint64_t value;
+} Generation;
+
+extern Generation thread_generation __attribute__((visibility("hidden")));
+
+// The calling thread's state if it can be used with no further ado, or NULL.
+static inline Thread *thread_if_ready(void)
+{
+    Thread *thread = local.ready;
+    return thread && thread->generation == thread_generation.value ? thread : NULL;
+}
+
+Thread *thread_find_slowly(void);
+
+// The calling thread's state, or NULL if it has none yet. Notices a fork, so it must come before
+// any use of what threads share.
+static inline Thread *thread_find(void)
+{
+    return thread_if_ready() ?: thread_find_slowly();
+}
+
+// Makes the state of the calling thread, which has none. Returns NULL when out of memory.
+Thread *thread_create(void);
+
+// Writes the time that the thread spent under guards to its records.
+void thread_log_pause_now(Thread *thread);
+static inline void thread_log_pause(Thread *thread)
+{
+    if (local.pause_ns)
+        thread_log_pause_now(thread);
+}
+
+bool thread_is_guest(void);
+
+// Another thread's needs the collector's lock.
+void thread_refresh_name(Thread *thread);
+
+// Begins a generation. Returns whether the kernel will clear it at a fork.
+bool threads_start(void);
+
+// The rest needs the collector's lock.
+
+Thread *threads_first(void);
+// Closes the files of the threads that have ended, and of the calling thread's guests.
+void threads_release_ended(void);
+void threads_release_guests(void);
+// Forgets every thread, leaving their files as they are.
+void threads_abandon(void);

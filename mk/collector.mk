@@ -1,0 +1,36 @@
+# librecord.so. It needs only libc at run time: capstone and inih are linked in, and hidden.
+
+SONAME := librecord.so.$(firstword $(subst ., ,$(VERSION)))
+COLLECTOR_SOURCES := $(filter-out collector/arch/%,$(call find_files,collector,*.c)) \
+	$(call find_files,collector/arch/$(ARCH),*.[cS])
+COLLECTOR_COMMON := $(call find_files,$(addprefix common/,base config elf format patch),*.c)
+pic_objects_of = $(patsubst %,$(BUILD)/pic/%.o,$(basename $(1)))
+
+# The stack protector and _FORTIFY_SOURCE, which distributions turn on, would call into libc.
+PIC_CFLAGS = -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
+	-fasynchronous-unwind-tables -fno-stack-protector -U_FORTIFY_SOURCE
+# Code that runs inside traced calls leaves the vector registers alone. The second flag keeps the
+# compiler from turning the loop in our memcpy into a call of memcpy.
+$(BUILD)/pic/collector/%.o: PIC_CFLAGS += -mgeneral-regs-only $(NO_LOOP_IDIOMS) $(ARCH_CFLAGS_$(ARCH))
+NO_LOOP_IDIOMS = $(if $(findstring clang,$(shell $(CC) --version)),,-fno-tree-loop-distribute-patterns)
+$(BUILD)/pic/collector/libc/%.o: PIC_CFLAGS += -fno-builtin
+
+compile_pic = $(call show,CC,$<) $(CC) $(PROJECT_CFLAGS) $(COMMAND_CFLAGS) $(CPPFLAGS) $(CFLAGS) \
+	$(PIC_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/pic/%.o: %.c | $(AFTER_SETUP)
+	$(compile_pic)
+
+$(BUILD)/pic/%.o: %.S | $(AFTER_SETUP)
+	$(compile_pic)
+
+$(BUILD)/pic/common.a: $(call pic_objects_of,$(COLLECTOR_COMMON))
+
+$(BUILD)/librecord.so: $(call pic_objects_of,$(COLLECTOR_SOURCES)) $(BUILD)/pic/common.a \
+		collector/exports.map
+	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o %.a,$^) \
+		-l:libcapstone.a -l:libinih.a -Wl,-soname,$(SONAME),--version-script,collector/exports.map \
+		-Wl,-z,initfirst,-z,now,-z,nodelete,-z,defs,-z,noexecstack,--gc-sections
+	@ln -sf librecord.so $(BUILD)/$(SONAME)
+
+all: $(BUILD)/librecord.so
