@@ -1,0 +1,26 @@
+// What a view works on: the request, and the recording that it names, read once.
+#pragma once
+
+#include "analyzer/model/profile.h"
+#include "analyzer/model/tree.h"
+#include "analyzer/request.h"
+
+typedef struct {
+    const Request *request;
+    const Selection *selection; // the request's
+    Recording *recording;       // NULL for a view that `opens_recording`
+    int status;                 // the command's, if the view succeeds: STATUS_SUCCESS at first
+    Profile *profiles[PROFILE_SPLITS]; // private
+} Analysis;
+
+// Opens and surveys the recordings at `paths`, which need not be the request's. The profile with
+// `split` comes of that for free. Fails on records that make no sense, unless --skip-bad.
+Analysis *analysis_open(const Request *request, const char *const *paths, ProfileSplit split,
+                        GError **error);
+void analysis_free(Analysis *analysis);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
+
+// Sorted as the request asks, but not cut to its top_n. The analysis owns it.
+Profile *analysis_profile(Analysis *analysis, ProfileSplit split, GError **error);
+// The tree of the request's source, with its cuts. `default_min_share` stands in for --min-share.
+CallTree *analysis_tree(Analysis *analysis, double default_min_share, GError **error);

@@ -1,0 +1,36 @@
+// analyze: reads recordings (read/), makes sense of them (model/) and shows them (views/,
+// exports/).
+#include "analyzer/notes.h"
+#include "analyzer/view.h"
+#include "common/cli/command.h"
+
+static Analysis *open_for(const ViewInfo *view, const Request *request, GError **error)
+{
+    if (view->opens_recording) {
+        Analysis bare = {.request = request, .selection = &request->selection};
+        return g_memdup2(&bare, sizeof bare);
+    }
+    ProfileSplit split =
+        view->split == PROFILE_BY_THREAD && request->merges ? PROFILE_MERGED : view->split;
+    return analysis_open(request, (const char *const *)request->paths, split, error);
+}
+
+int main(int argc, char **argv)
+{
+    command_start("analyze");
+    g_auto(Request) request;
+    request_parse(&request, argc, argv);
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Analysis) analysis = open_for(view_type_info(request.view), &request, &error);
+    bool ok = analysis && view_run(request.view, analysis, &error);
+    int status = command_finish(ok ? analysis->status : STATUS_FAILURE);
+    if (analysis && analysis->recording) {
+        g_autoptr(GPtrArray) notes = notes_on_losses(analysis);
+        for (size_t i = 0; i < notes->len; i++)
+            command_message("%s", (const char *)notes->pdata[i]);
+    }
+    if (error)
+        command_message("%s", error->message);
+    return status;
+}

@@ -1,0 +1,31 @@
+// One finished call.
+#pragma once
+
+#include "analyzer/model/recording.h"
+
+typedef struct Call {
+    const Function *function;
+    const Thread *thread;
+    uint64_t enter_ns, leave_ns;
+    Span values;  // "<return> <argc> <arg>...", or empty; values.h takes it apart
+    Span details; // "key=value ...", or empty
+
+    struct Call *caller; // the innermost written call around it, or NULL
+    size_t depth;        // the number of its callers
+    bool is_selected;    // it passes the whole selection
+    // What trees show: like is_selected, but it is enough that one of its callers meets --where.
+    bool is_shown;
+    void *data; // the visitor's own; NULL at first
+
+    // Final when the call is closed. The first two are less our own costs under --compensate.
+    uint64_t duration_ns;
+    uint64_t self_ns;
+    uint64_t inner_calls;  // written ones, at any depth
+    uint64_t pause_ns;     // the collector's, at any depth
+    uint64_t own_pause_ns; // those outside its callees
+
+    // Private.
+    uint64_t callees;
+    bool meets_condition;
+    GString *text;
+} Call;

@@ -1,0 +1,183 @@
+#include "analyzer/model/catalog.h"
+
+typedef struct {
+    Recording *recording;
+    Catalog *catalog;
+    GHashTable *hooks;
+    GHashTable *modules;   // by id
+    GHashTable *addresses; // of the functions that this catalog has named so far
+} Loader;
+
+static void add_module(void *context, const CatalogModule *line)
+{
+    Loader *loader = context;
+    Module *module = recording_add_module(loader->recording, line->path, line->build_id);
+    Mapping mapping = {module, line->load_ns, line->bias, line->start, line->end};
+    g_array_append_val(loader->catalog->mappings, mapping);
+    g_hash_table_insert(loader->modules, GUINT_TO_POINTER(line->id), module);
+}
+
+static guint hash_hook(const void *key)
+{
+    const Hook *hook = key;
+    return g_str_hash(hook->name) ^ g_direct_hash(hook->module) ^ hook->status;
+}
+
+static gboolean equal_hooks(const void *left, const void *right)
+{
+    const Hook *a = left;
+    const Hook *b = right;
+    return a->module == b->module && a->status == b->status && !strcmp(a->name, b->name);
+}
+
+GHashTable *catalog_hooks_new(void)
+{
+    return g_hash_table_new(hash_hook, equal_hooks);
+}
+
+static void add_hook(Loader *loader, const CatalogFunction *line, const Module *module)
+{
+    const char *version = strchr(line->name + 1, '@');
+    g_autofree char *name =
+        version ? g_strndup(line->name, version - line->name) : g_strdup(line->name);
+    Hook hook = {name, module, line->status, NULL};
+    if (g_hash_table_contains(loader->hooks, &hook))
+        return;
+    hook.name = g_strdup(name);
+    hook.reason = g_strdup(line->reason);
+    Hook *kept = g_memdup2(&hook, sizeof hook);
+    g_ptr_array_add(loader->recording->hooks, kept);
+    g_hash_table_add(loader->hooks, kept);
+}
+
+// Static functions of one name differ in address, and a module that is loaded again repeats its
+// own.
+static Function *identify(Loader *loader, const CatalogFunction *line, const Module *module)
+{
+    for (unsigned ordinal = 0;; ordinal++) {
+        Function *function = recording_add_function(loader->recording, line->name, module, ordinal);
+        void *address = GSIZE_TO_POINTER(line->address);
+        void *known = address;
+        g_hash_table_lookup_extended(loader->addresses, function, NULL, &known);
+        if (known == address) {
+            g_hash_table_insert(loader->addresses, function, address);
+            function->address = line->address;
+            return function;
+        }
+    }
+}
+
+static void add_function(void *context, const CatalogFunction *line)
+{
+    Loader *loader = context;
+    Catalog *catalog = loader->catalog;
+    const Module *module = g_hash_table_lookup(loader->modules, GUINT_TO_POINTER(line->module_id));
+    add_hook(loader, line, module);
+    if (!line->id || g_hash_table_contains(catalog->by_id, GUINT_TO_POINTER(line->id)))
+        return;
+    Function *function = identify(loader, line, module);
+    g_hash_table_insert(catalog->by_id, GUINT_TO_POINTER(line->id), function);
+    uint32_t lowest = GPOINTER_TO_UINT(g_hash_table_lookup(catalog->by_name, function->name));
+    if (!lowest || line->id < lowest)
+        g_hash_table_insert(catalog->by_name, function->name, GUINT_TO_POINTER(line->id));
+}
+
+static void add_parameters(void *context, uint32_t id, char **names)
+{
+    const Loader *loader = context;
+    Function *function = g_hash_table_lookup(loader->catalog->by_id, GUINT_TO_POINTER(id));
+    if (function && !function->parameters)
+        function->parameters = g_strdupv(names);
+}
+
+Catalog *catalog_load(Recording *recording, GHashTable *hooks, const char *folder, uint32_t number,
+                      GError **error)
+{
+    static const CatalogVisitor visitor = {add_module, add_function, add_parameters};
+    Catalog *catalog = g_new(Catalog, 1);
+    catalog->mappings = g_array_new(false, false, sizeof(Mapping));
+    catalog->by_id = g_hash_table_new(NULL, NULL);
+    catalog->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    g_ptr_array_add(recording->catalogs, catalog);
+    g_autoptr(GHashTable) modules = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) addresses = g_hash_table_new(NULL, NULL);
+    Loader loader = {recording, catalog, hooks, modules, addresses};
+    return catalog_file_read(folder, number, &visitor, &loader, error) ? catalog : NULL;
+}
+
+void catalog_free(Catalog *catalog)
+{
+    g_array_unref(catalog->mappings);
+    g_hash_table_unref(catalog->by_id);
+    g_hash_table_unref(catalog->by_name);
+    g_free(catalog);
+}
+
+static int compare_hooks(const void *left, const void *right)
+{
+    const Hook *a = *(Hook *const *)left;
+    const Hook *b = *(Hook *const *)right;
+    int order = strcmp(a->name, b->name);
+    if (!order)
+        order = (a->status == HOOK_MISSING) - (b->status == HOOK_MISSING);
+    if (!order)
+        order = g_strcmp0(a->module ? a->module->name : NULL, b->module ? b->module->name : NULL);
+    return order ? order : (int)a->status - (int)b->status;
+}
+
+void catalog_settle_hooks(Recording *recording)
+{
+    GPtrArray *hooks = recording->hooks;
+    g_ptr_array_sort(hooks, compare_hooks);
+    for (size_t i = hooks->len; i-- > 1;) {
+        const Hook *hook = hooks->pdata[i];
+        const Hook *before = hooks->pdata[i - 1];
+        if (hook->status == HOOK_MISSING && !strcmp(hook->name, before->name))
+            g_ptr_array_remove_index(hooks, i);
+    }
+}
+
+const Function *catalog_find_function(Recording *recording, const Catalog *catalog, uint32_t id,
+                                      Span symbol)
+{
+    g_autofree char *name =
+        symbol.length ? span_unescape(symbol) : g_strdup_printf("(function %u)", id);
+    Function *function = NULL;
+    if (catalog) {
+        function = g_hash_table_lookup(catalog->by_id, GUINT_TO_POINTER(id));
+        if (!function)
+            function =
+                g_hash_table_lookup(catalog->by_id, g_hash_table_lookup(catalog->by_name, name));
+    }
+    g_mutex_lock(&recording->naming);
+    if (!function)
+        function = recording_add_function(recording, name, NULL, 0);
+    function->is_used = true;
+    g_mutex_unlock(&recording->naming);
+    return function;
+}
+
+static uint32_t name_function(void *context, uint32_t id, Span symbol)
+{
+    const BlockReader *reader = context;
+    return catalog_find_function(reader->recording, reader->catalog, id, symbol)->index;
+}
+
+void block_reader_init(BlockReader *reader, Recording *recording)
+{
+    *reader = (BlockReader){.recording = recording, .decoder = decoder_new(name_function, reader)};
+}
+
+void block_reader_clear(BlockReader *reader)
+{
+    g_clear_pointer(&reader->decoder, decoder_free);
+}
+
+const Batch *block_reader_read(BlockReader *reader, const Thread *thread, size_t block,
+                               GError **error)
+{
+    if (reader->catalog != thread->process->catalog)
+        decoder_forget_names(reader->decoder);
+    reader->catalog = thread->process->catalog;
+    return decoder_read(reader->decoder, thread->blocks->pdata[block], error);
+}

@@ -1,0 +1,76 @@
+// A set of durations, kept exactly in about 2 bytes each, and in less where they crowd together.
+// Durations that are known only by their histogram bucket can be mixed in.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { DURATION_PAGE_BITS = 9, DURATION_PAGE_NS = 1 << DURATION_PAGE_BITS, NEAR_PAGES = 64 };
+
+// The durations of one DURATION_PAGE_NS: a list of them, or once that is larger, a counter for
+// each.
+typedef struct {
+    void *data; // uint16_t offsets, or uint64_t counters if `capacity` is 0
+    uint32_t length, capacity;
+} DurationPage;
+
+// All zeros is an empty one.
+typedef struct {
+    uint64_t count, total_ns, min_ns, max_ns; // exact, whatever was added
+    // Private.
+    uint64_t *few; // the first durations, until pages pay
+    uint32_t few_count;
+    DurationPage *near; // NEAR_PAGES of them
+    GHashTable *far;    // the other pages, by number
+    GArray *estimates;  // of DurationCount
+} Distribution;
+
+typedef struct {
+    uint64_t ns, count;
+} DurationCount;
+
+void distribution_clear(Distribution *distribution);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Distribution, distribution_clear)
+
+void distribution_store(Distribution *distribution, uint64_t ns);
+
+static inline void distribution_add(Distribution *distribution, uint64_t ns)
+{
+    distribution->min_ns = distribution->count++ ? MIN(distribution->min_ns, ns) : ns;
+    distribution->max_ns = MAX(distribution->max_ns, ns);
+    distribution->total_ns += ns;
+    if (G_LIKELY(distribution->near && ns < NEAR_PAGES * DURATION_PAGE_NS)) {
+        DurationPage *page = &distribution->near[ns >> DURATION_PAGE_BITS];
+        if (G_LIKELY(page->data && !page->capacity)) {
+            ((uint64_t *)page->data)[ns % DURATION_PAGE_NS]++;
+            return;
+        }
+    }
+    distribution_store(distribution, ns);
+}
+
+// Adds durations that are only estimates, with their exact sum and extremes.
+void distribution_add_estimates(Distribution *distribution, const DurationCount *estimates,
+                                size_t length, uint64_t total_ns, uint64_t min_ns, uint64_t max_ns);
+// Moves all of `from`, which is left empty.
+void distribution_absorb(Distribution *into, Distribution *from);
+
+bool distribution_is_exact(const Distribution *distribution);
+
+// Visits the durations from the shortest up. One may come several times in a row.
+typedef void (*DurationVisitor)(void *context, uint64_t ns, uint64_t count);
+void distribution_visit(const Distribution *distribution, DurationVisitor visitor, void *context);
+
+// Finds the rank-th smallest duration, counting from 1, for ranks in ascending order. One visit
+// serves them all.
+void distribution_at_ranks(const Distribution *distribution, const uint64_t *ranks, uint64_t *ns,
+                           size_t length);
+// The nearest rank: ceil(count * parts_per_million / 1,000,000), and at least 1.
+uint64_t distribution_rank(const Distribution *distribution, uint32_t parts_per_million);
+// 0 if the distribution is empty.
+uint64_t distribution_percentile(const Distribution *distribution, uint32_t parts_per_million);
+// counts[i] becomes the number of durations above limits[i - 1] and up to limits[i]. The limits
+// ascend, and `counts` has one more element, for all above the last.
+void distribution_bin(const Distribution *distribution, const uint64_t *limits, uint64_t *counts,
+                      size_t limit_count);

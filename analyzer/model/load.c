@@ -1,0 +1,372 @@
+// Puts a Recording together from its files. In a recording that is still growing, records refer to
+// ledgers and ledgers to catalogs, so they are read in that order.
+#include <sys/stat.h>
+
+#include "analyzer/model/catalog.h"
+#include "analyzer/model/parallel.h"
+#include "common/cli/command.h"
+#include "common/format/files.h"
+
+typedef struct {
+    Recording *recording;
+    GHashTable *hooks;
+    IndexEffort effort;
+    // Of the run that is being loaded:
+    Run *run;
+    RecordFile **files;
+    GHashTable *catalogs;  // by number
+    GHashTable *by_ledger; // processes by the number of their ledger
+    GHashTable *by_pid;    // those that have none
+    GHashTable *threads;   // by process and tid
+} Loader;
+
+static guint hash_thread(const void *key)
+{
+    const Thread *thread = key;
+    return g_direct_hash(thread->process) ^ thread->tid;
+}
+
+static gboolean equal_threads(const void *left, const void *right)
+{
+    const Thread *a = left;
+    const Thread *b = right;
+    return a->process == b->process && a->tid == b->tid;
+}
+
+static Thread *add_thread(Loader *loader, Process *process, uint32_t tid, uint64_t start_ns)
+{
+    Thread wanted = {
+        .process = process, .tid = tid, .start_ns = start_ns, .shortest_unwritten_ns = UINT64_MAX};
+    Thread *thread = g_hash_table_lookup(loader->threads, &wanted);
+    if (thread)
+        return thread;
+    thread = g_memdup2(&wanted, sizeof wanted);
+    thread->pauses = g_array_new(false, false, sizeof(Pause));
+    thread->blocks = g_ptr_array_new();
+    g_ptr_array_add(loader->recording->threads, thread);
+    g_hash_table_add(loader->threads, thread);
+    return thread;
+}
+
+static Process *add_process(Loader *loader, GHashTable *table, uint32_t key, Process description)
+{
+    Process *process = g_memdup2(&description, sizeof description);
+    process->run = loader->run;
+    g_ptr_array_add(loader->recording->processes, process);
+    g_hash_table_insert(table, GUINT_TO_POINTER(key), process);
+    return process;
+}
+
+static const Catalog *add_catalog(Loader *loader, uint32_t number, GError **error)
+{
+    Catalog *catalog = g_hash_table_lookup(loader->catalogs, GUINT_TO_POINTER(number));
+    if (!catalog)
+        catalog = catalog_load(loader->recording, loader->hooks, loader->run->folder->path, number,
+                               error);
+    g_hash_table_insert(loader->catalogs, GUINT_TO_POINTER(number), catalog);
+    return catalog;
+}
+
+// Record files that are named one by one bring in no other threads than their own.
+static bool is_wanted(const Loader *loader, uint32_t ledger, const uint32_t *tid)
+{
+    if (!loader->run->folder->is_one_file)
+        return true;
+    for (size_t file = 0; file < loader->run->folder->record_paths->len; file++) {
+        const GArray *stretches = loader->files[file]->stretches;
+        for (size_t i = 0; i < stretches->len; i++) {
+            const RecordStretch *stretch = &g_array_index(stretches, RecordStretch, i);
+            if (stretch->has_ledger && stretch->ledger == ledger && (!tid || stretch->tid == *tid))
+                return true;
+        }
+    }
+    return false;
+}
+
+static const Function *function_with_id(Loader *loader, const Process *process, uint32_t id)
+{
+    return catalog_find_function(loader->recording, process->catalog, id, span_of(""));
+}
+
+// Returns the tally's share of the abandoned calls.
+static int64_t add_tally(Loader *loader, Thread *thread, const TallyEntry *entry)
+{
+    Tally tally = {.thread = thread, .sums = entry->tally};
+    for (size_t i = 0; entry->buckets && i < entry->buckets->len; i++) {
+        const BucketCount *bucket = &g_array_index(entry->buckets, BucketCount, i);
+        tally.timed += bucket->count;
+        // A process can be killed between a bucket and the sums.
+        uint64_t least = histogram_bucket_least(bucket->bucket);
+        tally.sums.min_ns =
+            MIN(tally.sums.min_ns, least + (histogram_bucket_width(bucket->bucket) - 1));
+        tally.sums.max_ns = MAX(tally.sums.max_ns, least);
+    }
+    if (!tally.timed && !tally.sums.untimed && !tally.sums.abandoned)
+        return 0;
+    tally.function = function_with_id(loader, thread->process, entry->tally.function);
+    if (tally.timed) {
+        tally.buckets = g_array_ref(entry->buckets);
+        thread->shortest_unwritten_ns = MIN(thread->shortest_unwritten_ns, tally.sums.min_ns);
+    }
+    g_array_append_val(loader->recording->tallies, tally);
+    Losses *losses = &loader->recording->losses;
+    losses->faulted += tally.sums.lost;
+    losses->unwritten += tally.timed;
+    losses->untimed += tally.sums.untimed;
+    return tally.sums.abandoned;
+}
+
+static void add_ledger_contents(Loader *loader, Process *process, const LedgerFile *ledger)
+{
+    g_autofree Thread **threads = g_new0(Thread *, ledger->threads->len);
+    for (size_t i = 0; i < ledger->threads->len; i++) {
+        const LedgerThread *entry = &g_array_index(ledger->threads, LedgerThread, i);
+        if (!is_wanted(loader, process->ledger, &entry->tid))
+            continue;
+        threads[i] = add_thread(loader, process, entry->tid, entry->start_ns);
+        threads[i]->parent_tid = entry->parent_tid;
+        memcpy(threads[i]->name, entry->name, sizeof entry->name);
+    }
+    uint64_t abandoned = 0;
+    for (size_t i = 0; i < ledger->tallies->len; i++) {
+        const TallyEntry *entry = &g_array_index(ledger->tallies, TallyEntry, i);
+        if (threads[entry->thread])
+            abandoned += add_tally(loader, threads[entry->thread], entry);
+    }
+    loader->recording->losses.abandoned += MAX((int64_t)abandoned, 0);
+    for (size_t i = 0; i < ledger->frames->len; i++) {
+        const OpenFrame *frame = &g_array_index(ledger->frames, OpenFrame, i);
+        if (!is_wanted(loader, process->ledger, &frame->tid))
+            continue;
+        Unfinished call = {add_thread(loader, process, frame->tid, frame->enter_ns),
+                           function_with_id(loader, process, frame->function), frame->enter_ns};
+        g_array_append_val(loader->recording->unfinished, call);
+        loader->run->end_ns = MAX(loader->run->end_ns, frame->enter_ns);
+    }
+}
+
+static bool add_ledgers(Loader *loader, GError **error)
+{
+    const Folder *folder = loader->run->folder;
+    g_autoptr(GPtrArray) ledgers = g_ptr_array_new_with_free_func((GDestroyNotify)ledger_file_free);
+    for (size_t i = 0; i < folder->ledgers->len; i++) {
+        uint32_t number = g_array_index(folder->ledgers, uint32_t, i);
+        g_autofree char *path =
+            g_strdup_printf("%s/" FILE_LEDGER_PREFIX "%u", folder->path, number);
+        bool wanted = is_wanted(loader, number, NULL);
+        g_ptr_array_add(ledgers, wanted ? ledger_file_read(path, error) : NULL);
+        if (wanted && !ledgers->pdata[i])
+            return false;
+    }
+    for (size_t i = 0; i < ledgers->len; i++) {
+        const LedgerFile *ledger = ledgers->pdata[i];
+        if (!ledger || !ledger->header.version)
+            continue;
+        const LedgerHeader *header = &ledger->header;
+        Process description = {
+            .catalog = add_catalog(loader, header->catalog, error),
+            .pid = header->pid,
+            .ppid = header->ppid,
+            .ledger = g_array_index(folder->ledgers, uint32_t, i),
+            .start_ns = header->start_ns,
+            .end_ns = header->end_ns,
+            .user_cpu_ns = header->user_cpu_ns,
+        };
+        if (!description.catalog)
+            return false;
+        memcpy(description.name, header->name, sizeof header->name);
+        loader->run->end_ns = MAX(loader->run->end_ns, MAX(header->start_ns, header->end_ns));
+        add_ledger_contents(loader,
+                            add_process(loader, loader->by_ledger, description.ledger, description),
+                            ledger);
+    }
+    for (size_t i = 0; !folder->is_one_file && i < folder->catalogs->len; i++)
+        if (!add_catalog(loader, g_array_index(folder->catalogs, uint32_t, i), error))
+            return false;
+    return true;
+}
+
+static Thread *add_stretch(Loader *loader, const RecordStretch *stretch)
+{
+    Process *process = NULL;
+    if (stretch->has_ledger)
+        process = g_hash_table_lookup(loader->by_ledger, GUINT_TO_POINTER(stretch->ledger));
+    if (!process)
+        process = g_hash_table_lookup(loader->by_pid, GUINT_TO_POINTER(stretch->pid));
+    if (!process)
+        process = add_process(
+            loader, loader->by_pid, stretch->pid,
+            (Process){.pid = stretch->pid, .ppid = stretch->ppid, .start_ns = stretch->start_ns});
+    process->start_ns = MIN(process->start_ns, stretch->start_ns);
+    Thread *thread = add_thread(loader, process, stretch->tid, stretch->start_ns);
+    if (stretch->parent_tid) {
+        thread->parent_tid = stretch->parent_tid;
+        thread->created_ns = stretch->created_ns;
+    }
+    return thread;
+}
+
+static void add_blocks(Loader *loader, const RecordFile *file)
+{
+    Thread *thread = NULL;
+    for (size_t i = 0; i < file->blocks->len; i++) {
+        RecordBlock *block = &g_array_index(file->blocks, RecordBlock, i);
+        if (!thread || block[-1].stretch != block->stretch)
+            thread =
+                add_stretch(loader, &g_array_index(file->stretches, RecordStretch, block->stretch));
+        g_ptr_array_add(thread->blocks, block);
+    }
+}
+
+static bool index_file(void *context, G_GNUC_UNUSED unsigned worker, size_t i, GError **error)
+{
+    Loader *loader = context;
+    const Folder *folder = loader->run->folder;
+    loader->files[i] =
+        record_file_open(folder->record_paths->pdata[i], folder->is_live, loader->effort, error);
+    return loader->files[i];
+}
+
+static int compare_threads(const void *left, const void *right, G_GNUC_UNUSED void *unused)
+{
+    const Thread *a = *(Thread *const *)left;
+    const Thread *b = *(Thread *const *)right;
+    if (a->tid != b->tid)
+        return a->tid < b->tid ? -1 : 1;
+    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+}
+
+// Sorts the run's threads, which begin at `start`, and links them to each other.
+static void relate_threads(GPtrArray *all, size_t start)
+{
+    if (start == all->len)
+        return;
+    Thread **threads = (Thread **)all->pdata;
+    g_qsort_with_data(threads + start, all->len - start, sizeof(Thread *), compare_threads, NULL);
+    g_autoptr(GHashTable) firsts = g_hash_table_new(NULL, NULL);
+    for (size_t i = start; i < all->len; i++) {
+        bool is_first = i == start || threads[i - 1]->tid != threads[i]->tid;
+        threads[i]->index = i;
+        threads[i]->first = is_first ? threads[i] : threads[i - 1]->first;
+        if (is_first)
+            g_hash_table_insert(firsts, GUINT_TO_POINTER(threads[i]->tid), threads[i]);
+    }
+    for (size_t i = start; i < all->len; i++) {
+        Thread *thread = threads[i];
+        const Thread *first = g_hash_table_lookup(firsts, GUINT_TO_POINTER(thread->parent_tid));
+        if (!first || !thread->parent_tid || first == thread->first)
+            continue;
+        thread->parent = first;
+        for (size_t j = first->index; j < all->len && threads[j]->first == first; j++)
+            if (threads[j]->start_ns <=
+                (thread->created_ns ? thread->created_ns : thread->start_ns))
+                thread->parent = threads[j];
+    }
+}
+
+static bool load_run(Loader *loader, GError **error)
+{
+    Recording *recording = loader->recording;
+    const Folder *folder = loader->run->folder;
+    size_t file_count = folder->record_paths->len;
+    size_t thread_start = recording->threads->len;
+    g_autofree RecordFile **files = loader->files = g_new0(RecordFile *, file_count);
+    g_autoptr(GHashTable) catalogs = loader->catalogs = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) by_ledger = loader->by_ledger = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) by_pid = loader->by_pid = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) threads = loader->threads = g_hash_table_new(hash_thread, equal_threads);
+
+    bool ok = parallel_for(file_count, index_file, loader, error);
+    for (size_t i = 0; i < file_count; i++)
+        g_ptr_array_add(recording->files, files[i]);
+    if (!ok || !add_ledgers(loader, error))
+        return false;
+    for (size_t i = 0; i < file_count; i++)
+        add_blocks(loader, files[i]);
+    relate_threads(recording->threads, thread_start);
+    if (!folder->is_one_file)
+        recording->losses.uncounted += folder->session.lost_calls;
+    return true;
+}
+
+// A path that was given before would count every call twice.
+static bool is_repeated(GHashTable *seen, const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 &&
+           !g_hash_table_add(seen, g_strdup_printf("%ju:%ju", (uintmax_t)status.st_dev,
+                                                   (uintmax_t)status.st_ino));
+}
+
+// Record files of one folder are one run.
+static bool join_run(Recording *recording, Folder *folder)
+{
+    for (size_t i = 0; folder->is_one_file && i < recording->runs->len; i++) {
+        Folder *known = ((Run *)recording->runs->pdata[i])->folder;
+        if (known->is_one_file && !strcmp(known->path, folder->path)) {
+            g_ptr_array_add(known->record_paths, g_strdup(folder->record_paths->pdata[0]));
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool add_runs(Recording *recording, const char *const *paths, GError **error)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (; *paths; paths++) {
+        g_autoptr(Folder) folder = folder_open(*paths, error);
+        if (!folder)
+            return false;
+        bool repeated = !folder->is_one_file && is_repeated(seen, *paths);
+        for (size_t i = 0; i < folder->record_paths->len; i++)
+            repeated |= is_repeated(seen, folder->record_paths->pdata[i]);
+        if (repeated)
+            return command_fail(error, "%s repeats what an earlier path holds", *paths);
+        if (join_run(recording, folder))
+            continue;
+        Run *run = g_new0(Run, 1);
+        run->host = folder->session.host;
+        run->end_ns = folder->session.latest_ns;
+        run->folder = g_steal_pointer(&folder);
+        g_ptr_array_add(recording->runs, run);
+    }
+    return true;
+}
+
+static void label_runs(GPtrArray *runs)
+{
+    for (size_t i = 0; i < runs->len; i++) {
+        Run *run = runs->pdata[i];
+        bool host_tells = *run->host;
+        for (size_t j = 0; j < runs->len; j++)
+            host_tells &= i == j || strcmp(run->host, ((Run *)runs->pdata[j])->host) != 0;
+        run->label = g_strdup(host_tells ? run->host : run->folder->path);
+    }
+}
+
+static int compare_unfinished(const void *left, const void *right)
+{
+    const Unfinished *a = left;
+    const Unfinished *b = right;
+    if (a->thread != b->thread)
+        return a->thread->index < b->thread->index ? -1 : 1;
+    return (a->enter_ns > b->enter_ns) - (a->enter_ns < b->enter_ns);
+}
+
+Recording *recording_open(const char *const *paths, IndexEffort effort, GError **error)
+{
+    g_autoptr(Recording) recording = recording_new();
+    g_autoptr(GHashTable) hooks = catalog_hooks_new();
+    if (!add_runs(recording, paths, error))
+        return NULL;
+    label_runs(recording->runs);
+    for (size_t i = 0; i < recording->runs->len; i++) {
+        Loader loader = {recording, hooks, effort, .run = recording->runs->pdata[i]};
+        if (!load_run(&loader, error))
+            return NULL;
+    }
+    catalog_settle_hooks(recording);
+    g_array_sort(recording->unfinished, compare_unfinished);
+    return g_steal_pointer(&recording);
+}

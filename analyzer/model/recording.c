@@ -1,0 +1,234 @@
+#include "analyzer/model/recording.h"
+
+#include <inttypes.h>
+
+#include "analyzer/model/catalog.h"
+#include "common/cli/command.h"
+#include "common/cli/nearest.h"
+#include "common/symbols/demangle.h"
+
+static void free_run(void *data)
+{
+    Run *run = data;
+    folder_free(run->folder);
+    g_free(run->label);
+    g_free(run);
+}
+
+static void free_thread(void *data)
+{
+    Thread *thread = data;
+    g_array_unref(thread->pauses);
+    g_ptr_array_unref(thread->blocks);
+    g_free(thread);
+}
+
+static void free_module(void *data)
+{
+    Module *module = data;
+    g_free(module->path);
+    g_free(module->build_id);
+    g_free(module);
+}
+
+static void free_function(void *data)
+{
+    Function *function = data;
+    g_strfreev(function->parameters);
+    g_free(function->name);
+    g_free(function->demangled);
+    g_free(function->title);
+    g_free(function);
+}
+
+static void free_hook(void *data)
+{
+    Hook *hook = data;
+    g_free(hook->name);
+    g_free(hook->reason);
+    g_free(hook);
+}
+
+static void clear_tally(void *tally)
+{
+    g_clear_pointer(&((Tally *)tally)->buckets, g_array_unref);
+}
+
+Recording *recording_new(void)
+{
+    Recording *recording = g_new0(Recording, 1);
+    recording->runs = g_ptr_array_new_with_free_func(free_run);
+    recording->processes = g_ptr_array_new_with_free_func(g_free);
+    recording->threads = g_ptr_array_new_with_free_func(free_thread);
+    recording->modules = g_ptr_array_new_with_free_func(free_module);
+    recording->functions = g_ptr_array_new_with_free_func(free_function);
+    recording->hooks = g_ptr_array_new_with_free_func(free_hook);
+    recording->tallies = g_array_new(false, false, sizeof(Tally));
+    g_array_set_clear_func(recording->tallies, clear_tally);
+    recording->unfinished = g_array_new(false, false, sizeof(Unfinished));
+    recording->files = g_ptr_array_new_with_free_func((GDestroyNotify)record_file_free);
+    recording->catalogs = g_ptr_array_new_with_free_func((GDestroyNotify)catalog_free);
+    recording->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    g_mutex_init(&recording->naming);
+    return recording;
+}
+
+void recording_free(Recording *recording)
+{
+    if (!recording)
+        return;
+    GPtrArray *lists[] = {recording->runs,    recording->processes, recording->threads,
+                          recording->modules, recording->functions, recording->hooks,
+                          recording->files,   recording->catalogs};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_ptr_array_unref(lists[i]);
+    g_array_unref(recording->tallies);
+    g_array_unref(recording->unfinished);
+    g_hash_table_unref(recording->by_name);
+    g_clear_pointer(&recording->symbolizer, symbolizer_free);
+    g_mutex_clear(&recording->naming);
+    g_free(recording->losses.first_torn);
+    g_free(recording->losses.first_bad);
+    g_free(recording);
+}
+
+static const char *file_name_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+Module *recording_add_module(Recording *recording, const char *path, const char *build_id)
+{
+    Module *namesake = NULL;
+    for (size_t i = 0; i < recording->modules->len; i++) {
+        Module *known = recording->modules->pdata[i];
+        if (strcmp(file_name_of(known->path), file_name_of(path)) != 0)
+            continue;
+        if (!strcmp(known->path, path) || (build_id && !g_strcmp0(known->build_id, build_id)))
+            return known;
+        namesake = known;
+    }
+    Module *module = g_new0(Module, 1);
+    module->path = g_strdup(path);
+    module->name = namesake ? module->path : file_name_of(module->path);
+    module->build_id = g_strdup(build_id);
+    if (namesake)
+        namesake->name = namesake->path;
+    g_ptr_array_add(recording->modules, module);
+    return module;
+}
+
+Function *recording_add_function(Recording *recording, const char *name, const Module *module,
+                                 unsigned ordinal)
+{
+    Function *first = g_hash_table_lookup(recording->by_name, name);
+    for (Function *known = first; known; known = known->namesake)
+        if (known->module == module && known->ordinal == ordinal)
+            return known;
+    Function *function = g_new(Function, 1);
+    *function = (Function){
+        .index = recording->functions->len,
+        .name = g_strdup(name),
+        .module = module,
+        .recording = recording,
+        .namesake = first,
+        .ordinal = ordinal,
+    };
+    g_ptr_array_add(recording->functions, function);
+    g_hash_table_insert(recording->by_name, function->name, function);
+    return function;
+}
+
+const char *function_demangled(const Function *function)
+{
+    if (!function->demangled)
+        ((Function *)function)->demangled = demangle_or_copy(function->name);
+    return function->demangled;
+}
+
+const char *function_label(const Function *function)
+{
+    return function->recording->demangles ? function_demangled(function) : function->name;
+}
+
+const char *function_module_name(const Function *function)
+{
+    return function->module ? function->module->name : "";
+}
+
+const char *function_title(const Function *function)
+{
+    if (function->title)
+        return function->title;
+    bool in_other_module = false;
+    bool in_same_module = false;
+    const Function *other = g_hash_table_lookup(function->recording->by_name, function->name);
+    for (; other; other = other->namesake) {
+        if (other != function && other->is_used) {
+            in_other_module |= other->module != function->module;
+            in_same_module |= other->module == function->module;
+        }
+    }
+    GString *title = g_string_new(function_label(function));
+    if (in_same_module)
+        g_string_append_printf(title, "@0x%" PRIx64, function->address);
+    if (in_other_module && function->module)
+        g_string_append_printf(title, " [%s]", function->module->name);
+    return ((Function *)function)->title = g_string_free(title, false);
+}
+
+static bool function_is_named(const Function *function, const char *name)
+{
+    if (!strcmp(function->name, name) || !strcmp(function_demangled(function), name) ||
+        !strcmp(function_title(function), name))
+        return true;
+    g_autofree char *bare = demangle_name_only(function->name);
+    return !g_strcmp0(bare, name);
+}
+
+GPtrArray *recording_find_functions(const Recording *recording, const char *name, GError **error)
+{
+    g_autoptr(GPtrArray) found = g_ptr_array_new();
+    for (size_t i = 0; i < recording->functions->len; i++) {
+        Function *function = recording->functions->pdata[i];
+        if (function->is_used && function_is_named(function, name))
+            g_ptr_array_add(found, function);
+    }
+    if (found->len)
+        return g_steal_pointer(&found);
+
+    g_autoptr(Nearest) nearest = nearest_new(name);
+    for (size_t i = 0; i < recording->functions->len; i++) {
+        const Function *function = recording->functions->pdata[i];
+        if (function->is_used)
+            nearest_offer(nearest, g_str_has_prefix(name, "_Z") ? function->name
+                                                                : function_demangled(function));
+    }
+    g_autofree char *hint = nearest_hint(nearest);
+    command_fail(error, "the recording has no call of '%s'%s", name, hint);
+    return NULL;
+}
+
+char *thread_describe(const Recording *recording, const Thread *thread)
+{
+    GString *text = g_string_new(NULL);
+    if (recording->runs->len > 1)
+        g_string_append_printf(text, "%s:", thread->process->run->label);
+    g_string_append_printf(text, "%u", thread->tid);
+    if (*thread->name)
+        g_string_append_printf(text, " (%s)", thread->name);
+    return g_string_free(text, false);
+}
+
+const Mapping *process_find_mapping(const Process *process, uint64_t address, uint64_t time_ns)
+{
+    const Mapping *found = NULL;
+    for (size_t i = 0; process->catalog && i < process->catalog->mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(process->catalog->mappings, Mapping, i);
+        if (mapping->start <= address && address < mapping->end &&
+            (!found || mapping->load_ns <= time_ns))
+            found = mapping;
+    }
+    return found;
+}

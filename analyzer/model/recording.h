@@ -1,0 +1,177 @@
+// All that is known of one or several recordings, but for the calls themselves, which stay on disk:
+// walk.h streams them and profile.h sums them up. The Recording owns everything here.
+//
+// Timestamps count from the start of their own run. Names come from the traced program and may
+// hold any bytes but NUL.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "analyzer/read/catalog_file.h"
+#include "analyzer/read/decoder.h"
+#include "analyzer/read/folder.h"
+#include "analyzer/read/ledger_file.h"
+#include "common/symbols/symbolizer.h"
+
+typedef struct Recording Recording;
+
+// One PATH of the command line.
+typedef struct {
+    Folder *folder;   // its path, its session header, and whether it is still being written
+    const char *host; // "" if not known
+    char *label;      // tells it from the other runs: the host, or else the path
+    uint64_t end_ns;  // the latest time that is known of it
+} Run;
+
+// The same path or the same build id makes the same module, in every run.
+typedef struct {
+    char *path;
+    const char *name; // the file's name, or the path where another module has that name too
+    char *build_id;   // in hex; may be NULL
+} Module;
+
+// Where a process had a module.
+typedef struct {
+    const Module *module;
+    uint64_t load_ns, bias, start, end;
+} Mapping;
+
+typedef struct Function {
+    uint32_t index;       // in the recording's functions
+    char *name;           // the symbol
+    const Module *module; // NULL if not known
+    uint64_t address;     // in the ELF file; 0 if not known
+    char **parameters;    // their names, ending with NULL; NULL if not known
+    bool is_used;         // it has calls, and not only a hook
+    // Private.
+    Recording *recording;
+    struct Function *namesake;
+    unsigned ordinal;
+    char *demangled, *title;
+} Function;
+
+// What became of a symbol that was asked for.
+typedef struct {
+    char *name;
+    const Module *module; // NULL if it is missing
+    HookStatus status;
+    char *reason;
+} Hook;
+
+typedef struct {
+    GArray *mappings; // of Mapping, in the order of loading
+    // Private.
+    GHashTable *by_id, *by_name;
+} Catalog;
+
+// A program in a process: an exec begins a new one.
+typedef struct {
+    const Run *run;
+    const Catalog *catalog; // may be NULL
+    uint32_t pid, ppid;
+    uint32_t ledger; // its number, if there is a catalog
+    char name[16];   // "" if not known
+    uint64_t start_ns;
+    uint64_t end_ns; // 0 unless it is known to have exited
+    uint64_t user_cpu_ns;
+} Process;
+
+typedef struct Thread {
+    uint32_t index; // in the recording's threads
+    Process *process;
+    uint32_t tid;                // 0 for the pool of threads that came after very many had ended
+    uint32_t parent_tid;         // 0 if not known
+    const struct Thread *parent; // its creator, if that was recorded
+    const struct Thread *first;  // the run's first thread with this id: they share a table
+    char name[16];               // "" if not known
+    uint64_t created_ns;         // when its parent made it; 0 if not known
+    uint64_t start_ns;
+    uint64_t end_ns; // when its last written call was left
+    uint64_t written_calls;
+    uint64_t shortest_unwritten_ns; // UINT64_MAX if every timed call was written
+    GArray *pauses;                 // of Pause, in no order
+    GPtrArray *blocks;              // of RecordBlock, in order
+} Thread;
+
+// The collector held a thread up.
+typedef struct {
+    uint64_t start_ns, duration_ns;
+} Pause;
+
+// One thread's calls of one function that are in no record file.
+typedef struct {
+    const Thread *thread;
+    const Function *function;
+    LedgerTally sums;
+    uint64_t timed;  // the sum of the buckets
+    GArray *buckets; // of BucketCount; NULL if none was timed
+} Tally;
+
+// A call that had not returned when the recording ended, or was left by longjmp or cancellation.
+typedef struct {
+    const Thread *thread;
+    const Function *function;
+    uint64_t enter_ns;
+} Unfinished;
+
+typedef struct {
+    uint64_t uncounted; // calls that could not even be counted for their function
+    uint64_t faulted;   // calls that a fault kept out of the files; they are in the histograms
+    uint64_t unwritten; // timed calls that are only in histograms, for whatever reason
+    uint64_t untimed;   // calls that were only counted
+    uint64_t abandoned; // calls that never returned, beyond those listed as unfinished
+    // Of torn records and of those that make no sense: how many, and "file:line: reason" of one.
+    uint64_t torn, bad;
+    char *first_torn, *first_bad;
+    bool is_out_of_order; // calls do not stand in the order of their leave times
+} Losses;
+
+struct Recording {
+    GPtrArray *runs;      // of Run
+    GPtrArray *processes; // of Process
+    GPtrArray *threads;   // of Thread, by run and thread id
+    GPtrArray *modules;   // of Module
+    GPtrArray *functions; // of Function
+    GPtrArray *hooks;     // of Hook, by name
+    GArray *tallies;      // of Tally
+    GArray *unfinished;   // of Unfinished, by thread and then by time
+    Losses losses;
+    bool demangles;         // what function_label does
+    Symbolizer *symbolizer; // knows --symfs; without one, call sites show as addresses
+    // Private.
+    GPtrArray *files, *catalogs;
+    GHashTable *by_name;
+    GMutex naming;
+};
+
+// Reads all but the calls. What only they can tell (functions without a catalog, pauses, the
+// threads' ends, flawed records) is there after profile_survey. analysis_open does both.
+Recording *recording_open(const char *const *paths, IndexEffort effort, GError **error);
+Recording *recording_new(void);
+void recording_free(Recording *recording);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
+
+// These add what is not there yet. `ordinal` tells apart functions of one name in one module.
+Module *recording_add_module(Recording *recording, const char *path, const char *build_id);
+Function *recording_add_function(Recording *recording, const char *name, const Module *module,
+                                 unsigned ordinal);
+
+// The used functions that `name` names, as a symbol, as a demangled name with or without its
+// parameters, or as function_title gives it. Fails, with the nearest names, if there is none.
+GPtrArray *recording_find_functions(const Recording *recording, const char *name, GError **error);
+
+// The demangled name, or the symbol if it is not mangled.
+const char *function_demangled(const Function *function);
+// The symbol, or the demangled name under --demangle.
+const char *function_label(const Function *function);
+// The label, and its module or address if another used function has the same name.
+const char *function_title(const Function *function);
+// "" if not known.
+const char *function_module_name(const Function *function);
+
+// "1234 (worker)", with the run's label in front if there are several. Free with g_free.
+char *thread_describe(const Recording *recording, const Thread *thread);
+// The module that held `address` at that time, or NULL.
+const Mapping *process_find_mapping(const Process *process, uint64_t address, uint64_t time_ns);

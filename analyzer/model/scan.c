@@ -1,0 +1,315 @@
+// The fast way to a profile. Workers take blocks from the end of each thread towards its start, and
+// sum each up on its own. Self time follows walk.h's rule, and is the one thing that crosses
+// blocks: time that no call of a block covers belongs to calls that are left in later blocks. So a
+// worker notes those gaps, waits for its turn, and hands them to the calls that are still open.
+#include "analyzer/model/catalog.h"
+#include "analyzer/model/parallel.h"
+#include "analyzer/model/profile_private.h"
+#include "analyzer/model/progress.h"
+#include "common/format/text.h"
+
+typedef struct {
+    uint64_t enter_ns;
+    uint32_t function;
+    bool is_selected;
+} OpenCall;
+
+typedef struct {
+    uint64_t start_ns, end_ns;
+} Gap;
+
+// One thread's state between two of its blocks.
+typedef struct {
+    Thread *thread;
+    size_t blocks_left; // the turn is that of the last of them
+    GArray *open_calls; // of OpenCall, the innermost last
+    uint64_t settled_ns;
+} Seam;
+
+typedef struct {
+    Seam *seam;
+    size_t block;
+} Job;
+
+typedef struct {
+    const BatchCall *call;
+    uint64_t enter_ns;
+    uint64_t *self_ns;
+} Frame;
+
+typedef struct {
+    BlockReader reader;
+    Profile *profile;
+    ProfileRow **rows; // by function, for the table of `table_thread`
+    size_t row_capacity;
+    const Thread *table_thread;
+    // What is left of a block: the calls that were entered before it, and its gaps, latest first.
+    Frame *frames;
+    Gap *gaps;
+    size_t capacity, frame_count, gap_count;
+    uint64_t gap_total_ns;
+} __attribute__((aligned(64))) Worker;
+
+typedef struct {
+    const RecordFile *file;
+    Flaws flaws;
+} FirstFlaw;
+
+typedef struct {
+    Recording *recording;
+    const Selection *selection;
+    bool is_survey;
+    GArray *jobs;
+    Worker *workers;
+    GMutex lock; // of all below, the seams and the recording
+    GCond turn_passed;
+    Progress progress;
+    FirstFlaw torn, bad;
+} Scan;
+
+static G_GNUC_NO_INLINE ProfileRow *add_row(Worker *worker, uint32_t index)
+{
+    if (index >= worker->row_capacity) {
+        size_t capacity = 2 * (size_t)index + 64;
+        worker->rows = g_renew(ProfileRow *, worker->rows, capacity);
+        memset(worker->rows + worker->row_capacity, 0,
+               (capacity - worker->row_capacity) * sizeof(ProfileRow *));
+        worker->row_capacity = capacity;
+    }
+    Recording *recording = worker->reader.recording;
+    g_mutex_lock(&recording->naming);
+    const Function *function = recording->functions->pdata[index];
+    g_mutex_unlock(&recording->naming);
+    return worker->rows[index] =
+               profile_add_row(worker->profile, worker->table_thread, function, NULL);
+}
+
+static inline ProfileRow *find_row(Worker *worker, uint32_t function)
+{
+    ProfileRow *row = function < worker->row_capacity ? worker->rows[function] : NULL;
+    return G_LIKELY(row) ? row : add_row(worker, function);
+}
+
+static void prepare(Worker *worker, const Thread *thread, size_t call_count)
+{
+    if (worker->table_thread != thread && worker->profile->split != PROFILE_MERGED && worker->rows)
+        memset(worker->rows, 0, worker->row_capacity * sizeof(ProfileRow *));
+    worker->table_thread = thread;
+    if (worker->capacity <= call_count) {
+        worker->capacity = 2 * call_count + 1;
+        worker->frames = g_renew(Frame, worker->frames, worker->capacity);
+        worker->gaps = g_renew(Gap, worker->gaps, worker->capacity);
+    }
+}
+
+// The batch has calls. Frame 0 stands for all that is outside them.
+static void sum_batch(Worker *worker, const Selection *selection, const Thread *thread,
+                      const Batch *batch)
+{
+    const uint64_t shortest_unwritten_ns = thread->shortest_unwritten_ns;
+    const Selection window = *selection;
+    uint64_t unselected_ns = 0;
+    uint64_t gap_total_ns = 0;
+    uint64_t settled_ns = batch->calls[batch->call_count - 1].leave_ns;
+    Frame *const outside = worker->frames;
+    Frame *top = outside;
+    Gap *gap = worker->gaps;
+    *outside = (Frame){.self_ns = &gap_total_ns};
+    for (const BatchCall *call = batch->calls + batch->call_count; call-- > batch->calls;) {
+        const uint64_t enter_ns = call->enter_ns;
+        const uint64_t leave_ns = call->leave_ns;
+        for (; top->enter_ns > enter_ns; top--) {
+            uint64_t start_ns = MIN(MAX(top->enter_ns, leave_ns), settled_ns);
+            *top->self_ns += settled_ns - start_ns;
+            settled_ns = start_ns;
+        }
+        *top->self_ns += settled_ns - leave_ns;
+        *gap = (Gap){leave_ns, settled_ns};
+        gap += top == outside;
+        settled_ns = leave_ns;
+
+        *++top = (Frame){call, enter_ns, &unselected_ns};
+        if (selection_has_time(&window, leave_ns)) {
+            ProfileRow *row = find_row(worker, call->function);
+            top->self_ns = &row->self_ns;
+            if (G_UNLIKELY(leave_ns - enter_ns >= shortest_unwritten_ns))
+                row->lacks_self = true;
+            distribution_add(&row->durations, leave_ns - enter_ns);
+        }
+    }
+    outside->self_ns = NULL;
+    worker->frame_count = top - outside;
+    worker->gap_count = gap - worker->gaps;
+    worker->gap_total_ns = gap_total_ns;
+}
+
+static const OpenCall *innermost(const Seam *seam)
+{
+    size_t count = seam->open_calls->len;
+    return count ? &g_array_index(seam->open_calls, OpenCall, count - 1) : NULL;
+}
+
+static void add_self(Worker *worker, const OpenCall *call, uint64_t ns)
+{
+    if (call->is_selected)
+        find_row(worker, call->function)->self_ns += ns;
+}
+
+static void hand_over(Worker *worker, Seam *seam, Gap gap)
+{
+    for (const OpenCall *call; (call = innermost(seam));) {
+        uint64_t start_ns = MIN(MAX(call->enter_ns, gap.start_ns), gap.end_ns);
+        add_self(worker, call, gap.end_ns - start_ns);
+        gap.end_ns = start_ns;
+        if (call->enter_ns < gap.start_ns)
+            return;
+        g_array_set_size(seam->open_calls, seam->open_calls->len - 1);
+    }
+}
+
+static void stitch(Scan *scan, Worker *worker, Seam *seam, const Batch *batch)
+{
+    uint64_t first_leave_ns = batch->calls[0].leave_ns;
+    uint64_t last_leave_ns = batch->calls[batch->call_count - 1].leave_ns;
+    if (last_leave_ns > seam->settled_ns)
+        scan->recording->losses.is_out_of_order = true;
+    hand_over(worker, seam, (Gap){last_leave_ns, seam->settled_ns});
+    uint64_t rest_ns = worker->gap_total_ns;
+    for (size_t i = 0; i < worker->gap_count && innermost(seam); i++) {
+        if (innermost(seam)->enter_ns <= first_leave_ns) {
+            add_self(worker, innermost(seam), rest_ns);
+            break;
+        }
+        hand_over(worker, seam, worker->gaps[i]);
+        rest_ns -= worker->gaps[i].end_ns - worker->gaps[i].start_ns;
+    }
+    for (size_t i = 1; i <= worker->frame_count; i++) {
+        const BatchCall *call = worker->frames[i].call;
+        OpenCall open = {call->enter_ns, call->function,
+                         selection_has_time(scan->selection, call->leave_ns)};
+        g_array_append_val(seam->open_calls, open);
+    }
+    seam->settled_ns = first_leave_ns;
+}
+
+static void note_flaws(FirstFlaw *first, const RecordFile *file, const Flaws *flaws)
+{
+    uint64_t count = first->flaws.count + flaws->count;
+    int order = first->file ? strverscmp(file->path, first->file->path) : -1;
+    if (flaws->count && (order < 0 || (order == 0 && flaws->offset < first->flaws.offset)))
+        *first = (FirstFlaw){file, *flaws};
+    first->flaws.count = count;
+}
+
+static void survey_batch(Scan *scan, Thread *thread, const RecordBlock *block, const Batch *batch)
+{
+    note_flaws(&scan->torn, block->file, &batch->torn);
+    note_flaws(&scan->bad, block->file, &batch->bad);
+    thread->written_calls += batch->call_count;
+    if (batch->call_count)
+        thread->end_ns = MAX(thread->end_ns, batch->calls[batch->call_count - 1].leave_ns);
+    Run *run = (Run *)thread->process->run;
+    run->end_ns = MAX(run->end_ns, thread->end_ns);
+    for (size_t i = 0; i < batch->lines->len; i++) {
+        const BatchLine *line = &g_array_index(batch->lines, BatchLine, i);
+        Pause pause = {line->numbers[0], line->numbers[1]};
+        if (line->type == LINE_PAUSE)
+            g_array_append_val(thread->pauses, pause);
+        else if (line->type == LINE_CPU_TIME)
+            thread->process->user_cpu_ns = line->numbers[0];
+    }
+}
+
+static bool scan_block(void *context, unsigned worker_index, size_t job_index, GError **error)
+{
+    Scan *scan = context;
+    Worker *worker = &scan->workers[worker_index];
+    Job job = g_array_index(scan->jobs, Job, job_index);
+    Thread *thread = job.seam->thread;
+    const Batch *batch = block_reader_read(&worker->reader, thread, job.block, error);
+    bool has_calls = batch && batch->call_count;
+    prepare(worker, thread, batch ? batch->call_count : 0);
+    if (has_calls)
+        sum_batch(worker, scan->selection, thread, batch);
+
+    g_mutex_lock(&scan->lock);
+    while (job.seam->blocks_left != job.block + 1)
+        g_cond_wait(&scan->turn_passed, &scan->lock);
+    if (has_calls)
+        stitch(scan, worker, job.seam, batch);
+    if (batch && scan->is_survey)
+        survey_batch(scan, thread, thread->blocks->pdata[job.block], batch);
+    if (--job.seam->blocks_left == 0)
+        hand_over(worker, job.seam, (Gap){0, job.seam->settled_ns});
+    progress_step(&scan->progress);
+    g_cond_broadcast(&scan->turn_passed);
+    g_mutex_unlock(&scan->lock);
+
+    if (batch && batch->was_misguessed)
+        g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_MISGUESSED, "a thread begins unforeseen");
+    return batch && !batch->was_misguessed;
+}
+
+static char *describe_flaw(const FirstFlaw *first)
+{
+    if (!first->file)
+        return NULL;
+    g_autofree char *place = record_file_describe_place(first->file, first->flaws.offset);
+    return g_strdup_printf("%s: %s", place, first->flaws.reason);
+}
+
+static Profile *run_jobs(Scan *scan, ProfileSplit split, GError **error)
+{
+    unsigned count = parallel_workers();
+    Worker workers[count];
+    for (unsigned i = 0; i < count; i++) {
+        workers[i] = (Worker){.profile = profile_new(split)};
+        block_reader_init(&workers[i].reader, scan->recording);
+    }
+    scan->workers = workers;
+    scan->progress = progress_start("reading calls", scan->jobs->len);
+    bool ok = parallel_for(scan->jobs->len, scan_block, scan, error);
+    progress_end(&scan->progress);
+    scan->workers = NULL;
+
+    g_autoptr(Profile) profile = profile_new(split);
+    for (unsigned i = 0; i < count; i++) {
+        profile_absorb(profile, workers[i].profile);
+        block_reader_clear(&workers[i].reader);
+        g_free(workers[i].rows);
+        g_free(workers[i].frames);
+        g_free(workers[i].gaps);
+    }
+    return ok ? g_steal_pointer(&profile) : NULL;
+}
+
+Profile *scan_calls(Recording *recording, const Selection *selection, ProfileSplit split,
+                    bool is_survey, GError **error)
+{
+    g_autoptr(GPtrArray) threads = selection_list_threads(selection, recording);
+    g_autofree Seam *seams = g_new(Seam, threads->len);
+    g_autoptr(GArray) jobs = g_array_new(false, false, sizeof(Job));
+    for (size_t i = 0; i < threads->len; i++) {
+        Thread *thread = threads->pdata[i];
+        seams[i] = (Seam){thread, thread->blocks->len, g_array_new(false, false, sizeof(OpenCall)),
+                          UINT64_MAX};
+        for (Job job = {&seams[i], thread->blocks->len}; job.block-- > 0;)
+            g_array_append_val(jobs, job);
+    }
+    Scan scan = {recording, selection, is_survey, .jobs = jobs};
+    g_mutex_init(&scan.lock);
+    g_cond_init(&scan.turn_passed);
+    Profile *profile = run_jobs(&scan, split, error);
+    g_cond_clear(&scan.turn_passed);
+    g_mutex_clear(&scan.lock);
+    for (size_t i = 0; i < threads->len; i++)
+        g_array_unref(seams[i].open_calls);
+    if (profile && is_survey) {
+        Losses *losses = &recording->losses;
+        losses->torn = scan.torn.flaws.count;
+        losses->first_torn = describe_flaw(&scan.torn);
+        losses->bad = scan.bad.flaws.count;
+        losses->first_bad = describe_flaw(&scan.bad);
+    }
+    return profile;
+}

@@ -1,0 +1,56 @@
+#include "analyzer/model/selection.h"
+
+#include "analyzer/model/condition.h"
+
+void selection_init(Selection *selection)
+{
+    *selection = (Selection){
+        .tids = g_array_new(false, false, sizeof(uint32_t)),
+        .pids = g_array_new(false, false, sizeof(uint32_t)),
+        .to_ns = UINT64_MAX,
+    };
+}
+
+void selection_clear(Selection *selection)
+{
+    g_clear_pointer(&selection->functions, g_regex_unref);
+    g_clear_pointer(&selection->tids, g_array_unref);
+    g_clear_pointer(&selection->pids, g_array_unref);
+    g_clear_pointer(&selection->condition, condition_free);
+    g_clear_pointer(&selection->group_by, g_free);
+}
+
+bool selection_has_function(const Selection *selection, const Function *function)
+{
+    return !selection->functions || g_regex_match(selection->functions, function->name, 0, NULL) ||
+           g_regex_match(selection->functions, function_demangled(function), 0, NULL);
+}
+
+static bool is_allowed(const GArray *ids, uint32_t id)
+{
+    for (size_t i = 0; i < ids->len; i++)
+        if (g_array_index(ids, uint32_t, i) == id)
+            return true;
+    return !ids->len;
+}
+
+bool selection_has_thread(const Selection *selection, const Thread *thread)
+{
+    return is_allowed(selection->tids, thread->tid) &&
+           is_allowed(selection->pids, thread->process->pid);
+}
+
+bool selection_takes_tallies(const Selection *selection)
+{
+    return !selection->from_ns && selection->to_ns == UINT64_MAX && !selection->condition &&
+           !selection->group_by;
+}
+
+GPtrArray *selection_list_threads(const Selection *selection, const Recording *recording)
+{
+    GPtrArray *threads = g_ptr_array_new();
+    for (size_t i = 0; i < recording->threads->len; i++)
+        if (selection_has_thread(selection, recording->threads->pdata[i]))
+            g_ptr_array_add(threads, recording->threads->pdata[i]);
+    return threads;
+}

@@ -1,0 +1,34 @@
+// Which calls the user asked about, and how they are to be measured.
+#pragma once
+
+#include "analyzer/model/call.h"
+
+typedef struct Condition Condition;
+
+typedef struct {
+    GRegex *functions;       // found in the symbol or the demangled name; NULL for all
+    GArray *tids, *pids;     // of uint32_t; empty for all
+    uint64_t from_ns, to_ns; // calls that were left at or after the one, and before the other
+    Condition *condition;    // --where; may be NULL
+    char *group_by;          // the name of a value; may be NULL
+    bool compensates;
+} Selection;
+
+// Selects everything.
+void selection_init(Selection *selection);
+void selection_clear(Selection *selection);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
+
+// This runs the regular expression, so ask once for a function and not for each call.
+bool selection_has_function(const Selection *selection, const Function *function);
+bool selection_has_thread(const Selection *selection, const Thread *thread);
+GPtrArray *selection_list_threads(const Selection *selection, const Recording *recording);
+
+static inline bool selection_has_time(const Selection *selection, uint64_t leave_ns)
+{
+    return leave_ns >= selection->from_ns &&
+           (leave_ns < selection->to_ns || selection->to_ns == UINT64_MAX);
+}
+
+// False if it asks for times or values, which calls that are only in a tally do not have.
+bool selection_takes_tallies(const Selection *selection);

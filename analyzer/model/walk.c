@@ -1,0 +1,214 @@
+#include "analyzer/model/walk.h"
+
+#include "analyzer/model/catalog.h"
+#include "analyzer/model/condition.h"
+#include "analyzer/model/progress.h"
+#include "common/format/text.h"
+
+typedef struct {
+    Recording *recording;
+    const Selection *selection;
+    const CallVisitor *visitor;
+    void *context;
+    BlockReader reader;
+    GByteArray *is_function_selected;
+    GPtrArray *frames; // a Call for each depth, used again and again
+    const Thread *thread;
+    Call *top;
+    uint64_t settled_ns; // all later time has been given to its call
+} Walker;
+
+static uint64_t less(uint64_t ns, uint64_t taken_ns)
+{
+    return ns - MIN(ns, taken_ns);
+}
+
+static void compensate(Call *call)
+{
+    const SessionHeader *costs = &call->thread->process->run->folder->session;
+    uint64_t outside_ps = less(costs->cost_total_ps, costs->cost_inside_ps);
+    uint64_t all_ps = costs->cost_inside_ps + call->inner_calls * costs->cost_total_ps;
+    uint64_t own_ps = costs->cost_inside_ps + call->callees * outside_ps;
+    call->duration_ns = less(call->duration_ns, (all_ps + 500) / 1000 + call->pause_ns);
+    call->self_ns = less(call->self_ns, (own_ps + 500) / 1000 + call->own_pause_ns);
+    call->self_ns = MIN(call->self_ns, call->duration_ns);
+}
+
+// Gives the time back to `time_ns` to the innermost open call.
+static void settle(Walker *walker, uint64_t time_ns)
+{
+    if (walker->top)
+        walker->top->self_ns += less(walker->settled_ns, time_ns);
+    walker->settled_ns = MIN(walker->settled_ns, time_ns);
+}
+
+// `next_leave_ns` is where the next call, which may overlap this one, takes over.
+static void close_call(Walker *walker, uint64_t next_leave_ns)
+{
+    Call *call = walker->top;
+    settle(walker, MAX(call->enter_ns, next_leave_ns));
+    call->pause_ns += call->own_pause_ns;
+    if (call->caller) {
+        call->caller->callees++;
+        call->caller->inner_calls += 1 + call->inner_calls;
+        call->caller->pause_ns += call->pause_ns;
+    }
+    if (walker->selection->compensates)
+        compensate(call);
+    if (walker->visitor->close)
+        walker->visitor->close(walker->context, call);
+    walker->top = call->caller;
+}
+
+static bool is_function_selected(Walker *walker, uint32_t index)
+{
+    GByteArray *answers = walker->is_function_selected;
+    while (answers->len <= index) {
+        const Function *function = walker->recording->functions->pdata[answers->len];
+        guint8 answer = function->is_used && selection_has_function(walker->selection, function);
+        g_byte_array_append(answers, &answer, 1);
+    }
+    return answers->data[index];
+}
+
+static void select_call(Walker *walker, Call *call)
+{
+    const Selection *selection = walker->selection;
+    bool passes = is_function_selected(walker, call->function->index) &&
+                  selection_has_time(selection, call->leave_ns);
+    bool meets = !selection->condition || condition_holds(selection->condition, call);
+    call->meets_condition = meets || (call->caller && call->caller->meets_condition);
+    call->is_selected = passes && meets;
+    call->is_shown = passes && call->meets_condition;
+}
+
+static void open_call(Walker *walker, const Batch *batch, const BatchCall *record)
+{
+    while (walker->top &&
+           (walker->top->enter_ns > record->enter_ns || walker->top->leave_ns < record->leave_ns))
+        close_call(walker, record->leave_ns);
+    settle(walker, record->leave_ns);
+
+    size_t depth = walker->top ? walker->top->depth + 1 : 0;
+    if (depth == walker->frames->len)
+        g_ptr_array_add(walker->frames, g_new0(Call, 1));
+    Call *call = walker->frames->pdata[depth];
+    call->function = walker->recording->functions->pdata[record->function];
+    call->thread = walker->thread;
+    call->enter_ns = record->enter_ns;
+    call->leave_ns = record->leave_ns;
+    call->values = batch_call_values(batch, record);
+    call->details = batch_call_details(batch, record);
+    call->caller = walker->top;
+    call->depth = depth;
+    call->data = NULL;
+    call->duration_ns = record->leave_ns - record->enter_ns;
+    call->self_ns = call->inner_calls = call->pause_ns = call->own_pause_ns = call->callees = 0;
+    select_call(walker, call);
+    walker->top = call;
+    if (walker->visitor->open)
+        walker->visitor->open(walker->context, call);
+}
+
+static void add_pause(Walker *walker, uint64_t start_ns, uint64_t duration_ns)
+{
+    Call *call = walker->top;
+    while (call && (call->enter_ns > start_ns || call->leave_ns < start_ns + duration_ns))
+        call = call->caller;
+    if (call)
+        call->own_pause_ns += duration_ns;
+}
+
+// The calls that stay open copy their text out of the batch. Those of earlier batches have done so.
+static void keep_texts(Walker *walker, size_t opened_depth)
+{
+    for (Call *call = walker->top; call && call->depth >= opened_depth; call = call->caller) {
+        if (!call->values.length && !call->details.length)
+            continue;
+        call->text = call->text ? g_string_truncate(call->text, 0) : g_string_new(NULL);
+        g_string_append_len(call->text, call->values.start, call->values.length);
+        g_string_append_len(call->text, call->details.start, call->details.length);
+        call->values.start = call->text->str;
+        call->details.start = call->text->str + call->values.length;
+    }
+}
+
+static void walk_batch(Walker *walker, const Batch *batch)
+{
+    size_t calls_left = batch->call_count;
+    size_t least_depth = SIZE_MAX;
+    for (size_t lines_left = batch->lines->len;; lines_left--) {
+        const BatchLine *line =
+            lines_left ? &g_array_index(batch->lines, BatchLine, lines_left - 1) : NULL;
+        while (calls_left > (line ? line->calls_before : 0)) {
+            open_call(walker, batch, &batch->calls[--calls_left]);
+            least_depth = MIN(least_depth, walker->top->depth);
+        }
+        if (!line)
+            break;
+        if (line->type == LINE_PAUSE)
+            add_pause(walker, line->numbers[0], line->numbers[1]);
+    }
+    keep_texts(walker, least_depth);
+}
+
+// Whether all that is left of the thread lies before --from, and inside no selected call.
+static bool is_past_selection(const Walker *walker)
+{
+    if (walker->settled_ns >= walker->selection->from_ns ||
+        walker->recording->losses.is_out_of_order)
+        return false;
+    const Call *call = walker->top;
+    while (call && !call->is_shown)
+        call = call->caller;
+    return !call;
+}
+
+static bool walk_thread(Walker *walker, const Thread *thread, Progress *progress, GError **error)
+{
+    walker->thread = thread;
+    walker->settled_ns = UINT64_MAX;
+    bool ok = true;
+    for (size_t block = thread->blocks->len; ok && block-- > 0 && !is_past_selection(walker);) {
+        const Batch *batch = block_reader_read(&walker->reader, thread, block, error);
+        ok = batch;
+        if (ok)
+            walk_batch(walker, batch);
+        if (!walker->visitor->is_quiet)
+            progress_step(progress);
+    }
+    while (walker->top)
+        close_call(walker, 0);
+    if (walker->visitor->end_thread)
+        walker->visitor->end_thread(walker->context, thread);
+    return ok;
+}
+
+static void free_frame(void *frame)
+{
+    Call *call = frame;
+    if (call->text)
+        g_string_free(call->text, true);
+    g_free(call);
+}
+
+bool walk_calls(Recording *recording, const Selection *selection, const CallVisitor *visitor,
+                void *context, GError **error)
+{
+    g_autoptr(GByteArray) answers = g_byte_array_new();
+    g_autoptr(GPtrArray) frames = g_ptr_array_new_with_free_func(free_frame);
+    Walker walker = {recording,       selection, visitor, context, .is_function_selected = answers,
+                     .frames = frames};
+    block_reader_init(&walker.reader, recording);
+    g_autoptr(GPtrArray) threads = selection_list_threads(selection, recording);
+    size_t blocks = 0;
+    for (size_t i = 0; i < threads->len; i++)
+        blocks += ((const Thread *)threads->pdata[i])->blocks->len;
+
+    g_auto(Progress) progress = progress_start("following calls", blocks);
+    bool ok = true;
+    for (size_t i = 0; ok && i < threads->len; i++)
+        ok = walk_thread(&walker, threads->pdata[i], &progress, error);
+    block_reader_clear(&walker.reader);
+    return ok;
+}

@@ -1,0 +1,12 @@
+// What the indexer and the decoder both need of the binary format.
+#pragma once
+
+#include "analyzer/read/span.h"
+#include "common/format/binary.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are read as they lie");
+
+static inline Span binary_payload_text(const uint64_t *words, size_t count)
+{
+    return (Span){(const char *)words, strnlen((const char *)words, 8 * count)};
+}

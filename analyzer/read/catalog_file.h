@@ -1,0 +1,37 @@
+// Reads a catalog (common/format/catalog.h), with what it inherits.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum { HOOK_PATCHED, HOOK_COUNTED, HOOK_REFUSED, HOOK_MISSING } HookStatus;
+
+const char *hook_status_name(HookStatus status);
+
+// Texts are unescaped, and last only for the callback.
+typedef struct {
+    uint32_t id;
+    uint64_t load_ns, bias, start, end;
+    const char *build_id; // NULL if it has none
+    const char *path;
+} CatalogModule;
+
+typedef struct {
+    uint32_t id;
+    uint32_t module_id;
+    uint64_t address;
+    HookStatus status;
+    const char *name;
+    const char *reason; // may be empty
+} CatalogFunction;
+
+typedef struct {
+    void (*module)(void *context, const CatalogModule *module);
+    void (*function)(void *context, const CatalogFunction *function);
+    void (*parameters)(void *context, uint32_t function_id, char **names);
+} CatalogVisitor;
+
+// A last line without its newline is still being written, and is left out.
+bool catalog_file_read(const char *folder, uint32_t number, const CatalogVisitor *visitor,
+                       void *context, GError **error);

@@ -1,0 +1,191 @@
+#include "analyzer/read/ledger_file.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "analyzer/read/bytes.h"
+#include "common/cli/command.h"
+
+enum { WINDOW_BYTES = 256 << 10 };
+
+typedef struct {
+    LedgerFile *ledger;
+    ByteFile file;
+    char *window;
+    uint64_t window_start, window_end;
+    GHashTable *threads; // offset to 1 + index
+    GHashTable *tallies; // likewise
+    GError **error;
+} Reader;
+
+static bool fetch(Reader *reader, uint64_t offset, void *into, size_t length)
+{
+    if (offset < reader->window_start || offset + length > reader->window_end) {
+        size_t window_length = MAX(length, MIN(WINDOW_BYTES, reader->file.size));
+        if (!byte_file_read(&reader->file, offset, reader->window, window_length, 0, reader->error))
+            return false;
+        reader->window_start = offset;
+        reader->window_end = offset + window_length;
+    }
+    memcpy(into, reader->window + (offset - reader->window_start), length);
+    return true;
+}
+
+static bool fail_at(const Reader *reader, uint64_t offset, const char *reason)
+{
+    return command_fail(reader->error, "%s: byte %" PRIu64 ": %s", reader->file.path, offset,
+                        reason);
+}
+
+static bool fetch_block(Reader *reader, uint64_t offset, LedgerBlock block, void *into, size_t size)
+{
+    return block.size >= size ? fetch(reader, offset, into, size)
+                              : fail_at(reader, offset, "the block is too small for its kind");
+}
+
+static bool follow(GHashTable *indexes, uint64_t target, size_t *index)
+{
+    *index = GPOINTER_TO_SIZE(g_hash_table_lookup(indexes, GSIZE_TO_POINTER(target)));
+    return (*index)-- > 0;
+}
+
+static bool read_thread(Reader *reader, uint64_t offset, LedgerBlock block)
+{
+    LedgerThread thread;
+    if (!fetch_block(reader, offset, block, &thread, sizeof thread))
+        return false;
+    thread.name[sizeof thread.name - 1] = '\0';
+    GArray *threads = g_array_append_val(reader->ledger->threads, thread);
+    g_hash_table_insert(reader->threads, GSIZE_TO_POINTER(offset), GSIZE_TO_POINTER(threads->len));
+    return true;
+}
+
+static bool read_tally(Reader *reader, uint64_t offset, LedgerBlock block)
+{
+    TallyEntry entry = {0};
+    if (!fetch_block(reader, offset, block, &entry.tally, sizeof entry.tally))
+        return false;
+    if (!follow(reader->threads, entry.tally.thread, &entry.thread))
+        return fail_at(reader, offset, "a tally refers to no thread");
+    GArray *tallies = g_array_append_val(reader->ledger->tallies, entry);
+    g_hash_table_insert(reader->tallies, GSIZE_TO_POINTER(offset), GSIZE_TO_POINTER(tallies->len));
+    return true;
+}
+
+static bool read_buckets(Reader *reader, uint64_t offset, LedgerBlock block)
+{
+    LedgerBuckets buckets = {0};
+    size_t index;
+    if (!fetch_block(reader, offset, block, &buckets, sizeof buckets))
+        return false;
+    if (!follow(reader->tallies, buckets.tally, &index))
+        return fail_at(reader, offset, "a histogram refers to no tally");
+    if (buckets.row >= HISTOGRAM_ROWS)
+        return fail_at(reader, offset, "a histogram row is out of range");
+    TallyEntry *entry = &g_array_index(reader->ledger->tallies, TallyEntry, index);
+    for (unsigned column = 0; column < HISTOGRAM_COLUMNS; column++) {
+        BucketCount found = {buckets.row * HISTOGRAM_COLUMNS + column, buckets.counts[column]};
+        if (!found.count)
+            continue;
+        if (!entry->buckets)
+            entry->buckets = g_array_new(false, false, sizeof(BucketCount));
+        g_array_append_val(entry->buckets, found);
+    }
+    return true;
+}
+
+static bool read_frames(Reader *reader, uint64_t offset, LedgerBlock block)
+{
+    LedgerFrames frames = {0};
+    if (!fetch_block(reader, offset, block, &frames, sizeof frames))
+        return false;
+    if (frames.stride < sizeof(LedgerFrame))
+        return fail_at(reader, offset, "the frames are too close together");
+    for (uint64_t at = LEDGER_ALIGNMENT; at + frames.stride <= block.size; at += frames.stride) {
+        LedgerFrame frame;
+        if (!fetch(reader, offset + at, &frame, sizeof frame))
+            return false;
+        OpenFrame open = {frame.enter_ns, frame.function, frames.tid};
+        if (frame.function)
+            g_array_append_val(reader->ledger->frames, open);
+    }
+    return true;
+}
+
+static bool read_blocks(Reader *reader)
+{
+    static bool (*const read_kind[])(Reader *, uint64_t, LedgerBlock) = {
+        [LEDGER_THREAD] = read_thread,
+        [LEDGER_TALLY] = read_tally,
+        [LEDGER_BUCKETS] = read_buckets,
+        [LEDGER_FRAMES] = read_frames,
+    };
+    LedgerBlock block;
+    for (uint64_t offset = sizeof(LedgerHeader); offset < reader->file.size; offset += block.size) {
+        if (!fetch(reader, offset, &block, sizeof block))
+            return false;
+        if (!block.size)
+            break;
+        if (block.size % LEDGER_ALIGNMENT)
+            return fail_at(reader, offset, "the block's size is not aligned");
+        if (block.kind == LEDGER_UNUSED || block.kind >= G_N_ELEMENTS(read_kind))
+            continue;
+        if (block.size > reader->file.size - offset)
+            return fail_at(reader, offset, "the file ends inside a block");
+        if (!read_kind[block.kind](reader, offset, block))
+            return false;
+    }
+    return true;
+}
+
+static bool read_ledger(Reader *reader)
+{
+    LedgerHeader *header = &reader->ledger->header;
+    if (!fetch(reader, 0, header, sizeof *header))
+        return false;
+    if (!header->magic[0]) {
+        *header = (LedgerHeader){0};
+        return true;
+    }
+    if (memcmp(header->magic, LEDGER_MAGIC, sizeof header->magic) != 0 ||
+        reader->file.size < sizeof *header)
+        return command_fail(reader->error, "%s: not a ledger", reader->file.path);
+    if (header->version != LEDGER_VERSION)
+        return command_fail(reader->error, "%s: ledger version %u; this analyze reads version %d",
+                            reader->file.path, header->version, LEDGER_VERSION);
+    header->name[sizeof header->name - 1] = '\0';
+    return read_blocks(reader);
+}
+
+static void clear_tally(void *entry)
+{
+    g_clear_pointer(&((TallyEntry *)entry)->buckets, g_array_unref);
+}
+
+LedgerFile *ledger_file_read(const char *path, GError **error)
+{
+    g_autoptr(LedgerFile) ledger = g_new0(LedgerFile, 1);
+    ledger->threads = g_array_new(false, false, sizeof(LedgerThread));
+    ledger->tallies = g_array_new(false, false, sizeof(TallyEntry));
+    ledger->frames = g_array_new(false, false, sizeof(OpenFrame));
+    g_array_set_clear_func(ledger->tallies, clear_tally);
+
+    g_autofree char *window = g_malloc(WINDOW_BYTES);
+    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) tallies = g_hash_table_new(NULL, NULL);
+    Reader reader = {
+        .ledger = ledger, .window = window, .threads = threads, .tallies = tallies, .error = error};
+    bool ok = byte_file_open(&reader.file, path, error) && read_ledger(&reader);
+    byte_file_close(&reader.file);
+    return ok ? g_steal_pointer(&ledger) : NULL;
+}
+
+void ledger_file_free(LedgerFile *ledger)
+{
+    if (!ledger)
+        return;
+    g_array_unref(ledger->threads);
+    g_array_unref(ledger->tallies);
+    g_array_unref(ledger->frames);
+    g_free(ledger);
+}

@@ -1,0 +1,35 @@
+// Reads a ledger (common/format/ledger.h), and checks its references.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "common/format/ledger.h"
+
+typedef struct {
+    uint32_t bucket; // as histogram_bucket numbers them
+    uint64_t count;
+} BucketCount;
+
+typedef struct {
+    LedgerTally tally;
+    size_t thread;   // an index into the ledger's threads
+    GArray *buckets; // of BucketCount, none of them 0; NULL if there are none
+} TallyEntry;
+
+typedef struct {
+    uint64_t enter_ns;
+    uint32_t function;
+    uint32_t tid;
+} OpenFrame;
+
+typedef struct {
+    LedgerHeader header; // all zeros if its process has not written it yet
+    GArray *threads;     // of LedgerThread
+    GArray *tallies;     // of TallyEntry
+    GArray *frames;      // of OpenFrame
+} LedgerFile;
+
+LedgerFile *ledger_file_read(const char *path, GError **error);
+void ledger_file_free(LedgerFile *ledger);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LedgerFile, ledger_file_free)

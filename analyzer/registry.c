@@ -1,0 +1,27 @@
+#include "analyzer/registry.h"
+
+// The prefix of each VIEW_DEFINE, one a line.
+// clang-format off
+#define EACH_VIEW(DO) \
+    DO(table_view) \
+
+#define EACH_EXPORT(DO)
+
+// clang-format on
+
+#define DECLARE(prefix) GType prefix##_get_type(void);
+EACH_VIEW(DECLARE)
+EACH_EXPORT(DECLARE)
+
+#define LIST(prefix) prefix##_get_type,
+static GType (*const TYPES[])(void) = {EACH_VIEW(LIST) EACH_EXPORT(LIST)};
+
+size_t registry_size(void)
+{
+    return G_N_ELEMENTS(TYPES);
+}
+
+GType registry_type(size_t index)
+{
+    return TYPES[index]();
+}

@@ -1,0 +1,65 @@
+// The interface of every view and export. To add one, write its render function, define its type
+//
+//     VIEW_DEFINE(TreeView, tree_view, render, .kind = VIEW_OPTION, .name = "tree", ...)
+//
+// and name it in registry.c. Its option, its line in --help and its output file follow from that.
+#pragma once
+
+#include <glib-object.h>
+#include <stdio.h>
+
+#include "analyzer/analysis.h"
+
+typedef enum {
+    VIEW_DEFAULT, // what runs when no other is asked for
+    VIEW_OPTION,  // --NAME
+    VIEW_EXPORT,  // --export NAME
+} ViewKind;
+
+typedef struct {
+    ViewKind kind;
+    const char *name;
+    const char *argument; // what its option takes, as "N"; NULL for nothing
+    const char *summary;
+    const GOptionEntry *options; // its own further options; may be NULL
+    // In the folder of -o. Without a dot in it, it gets .txt, or .csv under -c.
+    const char *file_name;
+    bool has_csv;
+    ProfileSplit split;   // the profile it will ask for. By thread stands for merged under -m.
+    bool opens_output;    // it gets no stream, and uses output.h
+    bool opens_recording; // it gets an analysis without one, and uses analysis_open
+    bool wraps_exports;   // it goes with --export
+} ViewInfo;
+
+#define ANALYZE_TYPE_VIEW (view_get_type())
+G_DECLARE_INTERFACE(View, view, ANALYZE, VIEW, GObject)
+
+struct _ViewInterface {
+    GTypeInterface parent;
+    const ViewInfo *info;
+    // Errors of `stream` need no checks: they are found when it is closed.
+    bool (*render)(Analysis *analysis, FILE *stream, GError **error);
+};
+
+const ViewInfo *view_type_info(GType type);
+// Renders to stdout, or to the view's file if the request has an output folder.
+bool view_run(GType type, Analysis *analysis, GError **error);
+
+#define VIEW_DEFINE(Type, prefix, render_function, ...)                                            \
+    typedef GObject Type;                                                                          \
+    typedef GObjectClass Type##Class;                                                              \
+    GType prefix##_get_type(void);                                                                 \
+    static void prefix##_implement(ViewInterface *interface)                                       \
+    {                                                                                              \
+        static const ViewInfo info = {__VA_ARGS__};                                                \
+        interface->info = &info;                                                                   \
+        interface->render = render_function;                                                       \
+    }                                                                                              \
+    G_DEFINE_TYPE_WITH_CODE(Type, prefix, G_TYPE_OBJECT,                                           \
+                            G_IMPLEMENT_INTERFACE(ANALYZE_TYPE_VIEW, prefix##_implement))          \
+    static void prefix##_class_init(G_GNUC_UNUSED Type##Class *class)                              \
+    {                                                                                              \
+    }                                                                                              \
+    static void prefix##_init(G_GNUC_UNUSED Type *view)                                            \
+    {                                                                                              \
+    }

@@ -1,0 +1,201 @@
+// The default view: a row of figures for each function, for each thread or for all together.
+#include <inttypes.h>
+
+#include "analyzer/notes.h"
+#include "analyzer/output.h"
+#include "analyzer/view.h"
+#include "common/cli/command.h"
+#include "common/cli/csv.h"
+#include "common/cli/table.h"
+#include "common/cli/terminal.h"
+#include "common/cli/units.h"
+
+// The rows of one thread, or of all.
+typedef struct {
+    const Thread *thread; // NULL if merged
+    ProfileRow **rows;
+    size_t count; // as many as -n leaves
+    size_t all;
+} Section;
+
+static const struct {
+    const char *heading;
+    SortKey key;
+} TIME_COLUMNS[] = {
+    {"total", SORT_TOTAL}, {"self", SORT_SELF}, {"avg", SORT_AVG}, {"min", SORT_MIN},
+    {"P50", SORT_P50},     {"P75", SORT_P75},   {"P90", SORT_P90}, {"P99", SORT_P99},
+    {"P99.9", SORT_P999},  {"max", SORT_MAX},
+};
+
+static void write_csv_headings(const Analysis *analysis, bool has_threads, FILE *stream)
+{
+    CsvWriter csv = {.stream = stream};
+    g_autofree char *headings = g_strconcat(
+        has_threads ? "tid," : "",
+        "function,count,total_ns,self_ns,avg_ns,min_ns,max_ns,p50_ns,p75_ns,p90_ns,p99_ns,p999_ns,"
+        "exact,module",
+        analysis->selection->group_by ? ",group" : "",
+        has_threads && analysis->recording->runs->len > 1 ? ",host" : "", NULL);
+    csv_headings(&csv, headings);
+}
+
+static void write_csv_rows(const Analysis *analysis, const Section *section, FILE *stream)
+{
+    static const SortKey keys[] = {SORT_COUNT, SORT_TOTAL, SORT_SELF, SORT_AVG, SORT_MIN, SORT_MAX,
+                                   SORT_P50,   SORT_P75,   SORT_P90,  SORT_P99, SORT_P999};
+    CsvWriter csv = {.stream = stream};
+    for (size_t i = 0; i < section->count; i++) {
+        const ProfileRow *row = section->rows[i];
+        if (row->thread)
+            csv_unsigned(&csv, row->thread->tid);
+        csv_text(&csv, function_label(row->function));
+        for (size_t column = 0; column < G_N_ELEMENTS(keys); column++) {
+            uint64_t figure;
+            if (profile_row_figure(row, keys[column], &figure))
+                csv_unsigned(&csv, figure);
+            else
+                csv_text(&csv, NULL);
+        }
+        csv_text(&csv, profile_row_is_exact(row) ? "yes" : "no");
+        csv_text(&csv, function_module_name(row->function));
+        if (row->group)
+            csv_text(&csv, row->group);
+        if (row->thread && analysis->recording->runs->len > 1)
+            csv_text(&csv, row->run->label);
+        csv_end_row(&csv);
+    }
+}
+
+static void write_thread_heading(const Analysis *analysis, const Thread *thread, FILE *stream)
+{
+    const GPtrArray *threads = analysis->recording->threads;
+    while (thread->index + 1 < threads->len &&
+           ((const Thread *)threads->pdata[thread->index + 1])->first == thread->first)
+        thread = threads->pdata[thread->index + 1]; // after an exec, the last name says the most
+    g_autofree char *name = thread_describe(analysis->recording, thread);
+    g_autofree char *safe_name = terminal_escape(name);
+    fprintf(stream, "thread %s", safe_name);
+    if (thread->process->pid && thread->process->pid != thread->tid)
+        fprintf(stream, " of process %u", thread->process->pid);
+    if (thread->first->parent_tid)
+        fprintf(stream, ", started by %u", thread->first->parent_tid);
+    fputc('\n', stream);
+}
+
+static void add_text_row(Table *table, const ProfileRow *row)
+{
+    table_add(table, function_title(row->function));
+    if (row->group)
+        table_add(table, row->group);
+    table_take(table, units_count(profile_row_count(row)));
+    for (size_t column = 0; column < G_N_ELEMENTS(TIME_COLUMNS); column++) {
+        SortKey key = TIME_COLUMNS[column].key;
+        uint64_t ns;
+        bool is_known = profile_row_figure(row, key, &ns);
+        bool is_estimate = key >= SORT_P50 && !distribution_is_exact(&row->durations);
+        g_autofree char *time = is_known ? units_duration(ns) : g_strdup("-");
+        table_add_printf(table, "%s%s", is_estimate ? "~" : "", time);
+    }
+}
+
+static void write_text_section(const Analysis *analysis, const Section *section, FILE *stream)
+{
+    if (section->thread)
+        write_thread_heading(analysis, section->thread, stream);
+    g_autoptr(Table) table = table_new();
+    table_add_column(table, "function", TABLE_NAME);
+    if (analysis->selection->group_by)
+        table_add_column(table, analysis->selection->group_by, TABLE_NAME);
+    table_add_column(table, "count", TABLE_RIGHT);
+    for (size_t column = 0; column < G_N_ELEMENTS(TIME_COLUMNS); column++)
+        table_add_column(table, TIME_COLUMNS[column].heading, TABLE_RIGHT);
+    for (size_t i = 0; i < section->count; i++)
+        add_text_row(table, section->rows[i]);
+    table_print(table, stream);
+    if (section->count < section->all)
+        fprintf(stream, "... and %zu more\n", section->all - section->count);
+}
+
+static void write_sections(const Analysis *analysis, const Section *sections, size_t count,
+                           FILE *stream)
+{
+    const Request *request = analysis->request;
+    if (request->wants_csv)
+        write_csv_headings(analysis, !request->merges, stream);
+    for (size_t i = 0; i < count; i++) {
+        if (request->wants_csv) {
+            write_csv_rows(analysis, &sections[i], stream);
+            continue;
+        }
+        if (i > 0)
+            fputc('\n', stream);
+        write_text_section(analysis, &sections[i], stream);
+    }
+}
+
+static GArray *split_into_sections(const Profile *profile, uint64_t top_n)
+{
+    GArray *sections = g_array_new(false, false, sizeof(Section));
+    ProfileRow **rows = (ProfileRow **)profile->rows->pdata;
+    for (size_t start = 0, end = 0; start < profile->rows->len; start = end) {
+        while (end < profile->rows->len && rows[end]->thread == rows[start]->thread)
+            end++;
+        Section section = {rows[start]->thread, rows + start, MIN(end - start, top_n), end - start};
+        g_array_append_val(sections, section);
+    }
+    return sections;
+}
+
+// A thread id that several runs have gets the run's label in front.
+static char *name_file(const Analysis *analysis, const Thread *thread, GHashTable *tid_counts)
+{
+    const char *suffix = output_suffix(analysis->request);
+    if (GPOINTER_TO_UINT(g_hash_table_lookup(tid_counts, GUINT_TO_POINTER(thread->tid))) == 1)
+        return g_strdup_printf("metrics.%u%s", thread->tid, suffix);
+    g_autofree char *label = g_uri_escape_string(thread->process->run->label, NULL, false);
+    return g_strdup_printf("metrics.%s.%u%s", label, thread->tid, suffix);
+}
+
+static bool write_file(const Analysis *analysis, const char *name, const Section *sections,
+                       size_t count, GError **error)
+{
+    g_auto(Output) output = {0};
+    if (!output_open(&output, analysis->request, name, error))
+        return false;
+    write_sections(analysis, sections, count, output.stream);
+    return output_commit(&output, error);
+}
+
+static bool write_thread_files(const Analysis *analysis, const GArray *sections, GError **error)
+{
+    g_autoptr(GHashTable) tid_counts = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < sections->len; i++) {
+        void *tid = GUINT_TO_POINTER(g_array_index(sections, Section, i).thread->tid);
+        unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(tid_counts, tid));
+        g_hash_table_insert(tid_counts, tid, GUINT_TO_POINTER(count + 1));
+    }
+    for (size_t i = 0; i < sections->len; i++) {
+        const Section *section = &g_array_index(sections, Section, i);
+        g_autofree char *name = name_file(analysis, section->thread, tid_counts);
+        if (!write_file(analysis, name, section, 1, error))
+            return false;
+    }
+    return true;
+}
+
+static bool render(Analysis *analysis, G_GNUC_UNUSED FILE *stream, GError **error)
+{
+    const Request *request = analysis->request;
+    const Profile *profile =
+        analysis_profile(analysis, request->merges ? PROFILE_MERGED : PROFILE_BY_THREAD, error);
+    if (!profile)
+        return false;
+    g_autoptr(GArray) sections = split_into_sections(profile, request->top_n);
+    g_autofree char *name = g_strconcat("metrics", output_suffix(request), NULL);
+    return request->output_folder && !request->merges
+               ? write_thread_files(analysis, sections, error)
+               : write_file(analysis, name, (const Section *)sections->data, sections->len, error);
+}
+
+VIEW_DEFINE(TableView, table_view, render, .kind = VIEW_DEFAULT, .name = "table", .has_csv = true,
+            .split = PROFILE_BY_THREAD, .opens_output = true)
