@@ -4,39 +4,35 @@
 
 #include "common/patch/backend.h"
 
-enum { LEAST_FILTER_BITS = 1 << 15, MOST_FILTER_BITS = 1 << 25, FILTER_BITS_PER_PLAN = 256 };
+enum { LEAST_FILTER_BITS = 1 << 17, MOST_FILTER_BITS = 1 << 25, FILTER_BITS_PER_PLAN = 256 };
 
 static bool build_filter(PatchSurvey *survey)
 {
     uint64_t bits = LEAST_FILTER_BITS;
     while (bits < survey->plan_count * FILTER_BITS_PER_PLAN && bits < MOST_FILTER_BITS)
         bits *= 2;
-    survey->filter = calloc(bits / 8, 1);
-    if (!survey->filter)
-        return false;
-    survey->filter_mask = bits - 1;
-    for (size_t i = 0; i < survey->plan_count; i++)
-        for (uint64_t offset = 1; offset < PATCH_WATCHED_SIZE; offset++) {
-            uint64_t bit = (survey->plans[i].address + offset) & survey->filter_mask;
-            survey->filter[bit / 8] |= 1 << (bit % 8);
+    survey->filter = (PatchFilter){calloc(bits / 8, 1), bits - 1};
+    for (size_t i = 0; survey->filter.words && i < survey->plan_count; i++)
+        for (uint64_t offset = 0; offset < PATCH_WATCHED_SIZE; offset++) {
+            uint64_t bit = (survey->plans[i].address + offset) & survey->filter.mask;
+            survey->filter.words[bit / 64] |= UINT64_C(1) << (bit % 64);
         }
-    survey->lowest = survey->plans[0].address;
-    survey->span =
-        survey->plans[survey->plan_count - 1].address - survey->lowest + PATCH_WATCHED_SIZE;
-    return true;
+    return survey->filter.words;
 }
 
-static bool is_near_entry(const PatchSurvey *survey, uint64_t address)
+static bool is_watched(const PatchSurvey *survey, uint64_t address)
 {
+    if (!patch_filter_passes(survey->filter, address))
+        return false;
     const PatchPlan *plan = survey->plans;
     for (size_t left = survey->plan_count; left > 1; left -= left / 2)
         plan += plan[left / 2].address <= address ? left / 2 : 0;
     return address - plan->address < PATCH_WATCHED_SIZE;
 }
 
-void patch_survey_note(PatchSurvey *survey, uint64_t target, uint64_t source)
+void patch_survey_note(PatchSurvey *survey, uint64_t target, uint64_t source, bool is_jump)
 {
-    if (!is_near_entry(survey, target))
+    if (!is_watched(survey, is_jump ? target : target - 1))
         return;
     if (survey->count == survey->capacity) {
         size_t capacity = 2 * survey->capacity + 16;
@@ -53,8 +49,7 @@ void patch_survey_note(PatchSurvey *survey, uint64_t target, uint64_t source)
 
 static void note_address(uint64_t address, void *context)
 {
-    if (patch_survey_may_watch(context, address))
-        patch_survey_note(context, address, 0);
+    patch_survey_note(context, address, 0, false);
 }
 
 // Many linkers put read-only data into the executable segment. The sections tell it apart.
@@ -109,7 +104,7 @@ bool patch_survey_run(PatchSurvey *survey, const PatchBackend *backend, const El
 
 void patch_survey_clear(PatchSurvey *survey)
 {
-    free(survey->filter);
+    free(survey->filter.words);
     free(survey->references);
     *survey = (PatchSurvey){0};
 }

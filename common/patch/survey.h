@@ -6,7 +6,7 @@
 
 #include "common/patch/plan.h"
 
-// The watched addresses are the PATCH_WATCHED_SIZE - 1 that follow each entry.
+// The watched addresses are the first PATCH_WATCHED_SIZE of each function.
 enum { PATCH_WATCHED_SIZE = 20 };
 
 typedef struct {
@@ -14,14 +14,17 @@ typedef struct {
     uint64_t source; // the opcode of what may be an instruction; 0 for a symbol or a pointer
 } PatchReference;
 
+// A bit for each watched address, modulo the filter's size.
+typedef struct {
+    uint64_t *words;
+    uint64_t mask;
+} PatchFilter;
+
 typedef struct {
     const ElfImage *image;
     const PatchPlan *plans;
     size_t plan_count;
-    uint8_t *filter; // a bit for each watched address, modulo its size
-    uint64_t filter_mask;
-    uint64_t lowest;
-    uint64_t span;
+    PatchFilter filter;
 
     PatchReference *references; // sorted by target, once the survey is done
     size_t count;
@@ -35,14 +38,13 @@ bool patch_survey_run(PatchSurvey *survey, const PatchBackend *backend, const El
 void patch_survey_clear(PatchSurvey *survey);
 
 // True for every watched address, and for few others.
-static inline bool patch_survey_may_watch(const PatchSurvey *survey, uint64_t address)
+static inline bool patch_filter_passes(PatchFilter filter, uint64_t address)
 {
-    uint64_t bit = address & survey->filter_mask;
-    return (survey->filter[bit / 8] >> (bit % 8)) & (address - survey->lowest < survey->span);
+    return (filter.words[(address & filter.mask) / 64] >> (address % 64)) & 1;
 }
 
-// Keeps the reference if its target is an entry or a watched address.
-void patch_survey_note(PatchSurvey *survey, uint64_t target, uint64_t source);
+// Keeps the reference if its target is watched. Of those to an entry, only jumps can be loops.
+void patch_survey_note(PatchSurvey *survey, uint64_t target, uint64_t source, bool is_jump);
 // The references to addresses from `start` to before `end`.
 const PatchReference *patch_survey_find(const PatchSurvey *survey, uint64_t start, uint64_t end,
                                         size_t *count);

@@ -69,8 +69,8 @@ void a64_survey(PatchSurvey *survey, const uint8_t *code, uint64_t address, size
         if ((word & 0x1c000000) != 0x14000000 && !is_adr) // not in the class of branches
             continue;
         A64Instruction instruction = a64_decode(code + at, address + at);
-        if (patch_survey_may_watch(survey, instruction.target))
-            patch_survey_note(survey, instruction.target, address + at);
+        if (patch_filter_passes(survey->filter, instruction.target))
+            patch_survey_note(survey, instruction.target, address + at, false);
     }
 }
 

@@ -7,6 +7,7 @@ enum { OPCODE_CALL = 0xe8, OPCODE_LEA = 0x8d, SHORT_REACH = 128 };
 
 typedef struct {
     PatchSurvey *survey;
+    PatchFilter filter;
     const uint8_t *code;
     uint64_t address;
 } LongSearch;
@@ -27,11 +28,9 @@ static inline void note_long_field(size_t offset, void *context)
     int32_t displacement;
     memcpy(&displacement, last + 1, sizeof displacement);
     uint64_t source = search->address + offset + 1, target = source + 5 + displacement;
-    // A jump may be a loop if it goes to the entry itself, which is one before a watched address.
-    bool is_jump = (*last != OPCODE_CALL) & (last[-1] != OPCODE_LEA);
-    if (patch_survey_may_watch(search->survey, target) |
-        (is_jump & patch_survey_may_watch(search->survey, target + 1)))
-        patch_survey_note(search->survey, target, source);
+    if (__builtin_expect(patch_filter_passes(search->filter, target), 0))
+        patch_survey_note(search->survey, target, source,
+                          *last != OPCODE_CALL && (last[-1] != OPCODE_LEA || *last == 0xe9));
 }
 
 void x86_survey(PatchSurvey *survey, const uint8_t *code, uint64_t address, size_t size)
@@ -39,8 +38,9 @@ void x86_survey(PatchSurvey *survey, const uint8_t *code, uint64_t address, size
     if (size <= X86_JUMP_SIZE)
         return;
     if ((code[0] & 0xfe) == OPCODE_CALL) // the search needs a byte before the opcode
-        patch_survey_note(survey, address + X86_JUMP_SIZE + x86_read_int32(code + 1), address);
-    LongSearch search = {survey, code, address};
+        patch_survey_note(survey, address + X86_JUMP_SIZE + x86_read_int32(code + 1), address,
+                          true);
+    LongSearch search = {survey, survey->filter, code, address};
     lanes_search(code, size - X86_JUMP_SIZE, size, precedes_long_field, note_long_field, &search);
 }
 

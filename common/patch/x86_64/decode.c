@@ -281,8 +281,9 @@ static void classify(const Reader *reader, X86Instruction *instruction)
     }
 }
 
-bool x86_decode(const uint8_t *bytes, size_t available, uint64_t address,
-                X86Instruction *instruction)
+// Flattened, as sweeps spend their time here.
+__attribute__((flatten)) bool x86_decode(const uint8_t *bytes, size_t available, uint64_t address,
+                                         X86Instruction *instruction)
 {
     uint8_t padded[LOOKAHEAD];
     if (available < LOOKAHEAD) {

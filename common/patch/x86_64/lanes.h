@@ -33,11 +33,12 @@ lanes_search_block(const uint8_t *bytes, size_t base, size_t size, LaneTest *tes
                 test(bytes + k * LANE_COUNT, base + k * LANE_COUNT, context) & (uint8_t)(1 << k);
     uint64_t halves[2];
     memcpy(halves, &hits, sizeof halves);
+#pragma GCC unroll 2
     for (unsigned half = 0; half < 2; half++)
         for (uint64_t bits = halves[half]; bits; bits &= bits - 1) {
             unsigned bit = __builtin_ctzll(bits);
-            size_t offset = (bit % 8) * LANE_COUNT + half * 8 + bit / 8;
-            if (offset < size)
+            size_t offset = (bit % 8) * LANE_COUNT + bit / 8 + half * 8;
+            if (size >= BLOCK_SIZE || offset < size)
                 visit(base + offset, context);
         }
 }
