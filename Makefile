@@ -13,7 +13,7 @@ CC := $(CROSS)gcc
 AR := $(CROSS)ar
 endif
 
-PKG_CONFIG ?= $(CROSS)pkg-config
+PKG_CONFIG ?= pkg-config
 # The distribution's interpreter is the one that sees the distribution's packages.
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
@@ -30,6 +30,10 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 # `make setup test` runs in parallel, so whatever uses a package waits for this.
 AFTER_SETUP := $(filter setup,$(MAKECMDGOALS))
+
+ifdef CROSS
+include mk/cross/sysroot.mk
+endif
 
 # `make V=1` shows whole command lines.
 show = $(if $(V),,@printf '  %-6s %s\n' $(1) $(or $(2),$@);) mkdir -p $(@D);

@@ -8,7 +8,8 @@ COMMAND_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(COMMAND_PACKAGES))
 	-Wl,--export-dynamic-symbol=librecord_is_own_command
 
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c,$(call find_files,$(1),*.c)))
-link_command = $(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(COMMAND_LIBS)
+link_command = $(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $(COMMAND_LDFLAGS) \
+	-o $@ $(filter %.o %.a,$^) $(COMMAND_LIBS)
 
 $(BUILD)/obj/%.o: %.c | $(AFTER_SETUP)
 	$(call show,CC,$<) $(CC) $(PROJECT_CFLAGS) $(COMMAND_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<

@@ -1,0 +1,45 @@
+#!/bin/sh
+# sysroot.sh ARCH FOLDER: unpacks the libraries that a cross build for ARCH links.
+#
+# Installing them beside the host's (dpkg --add-architecture) would force both to one version, and
+# so upgrade the host's OpenSSL and Kerberos. This needs no root and leaves the host as it is.
+set -eu
+
+case $1 in
+aarch64) debian_arch=arm64 ;;
+x86_64) debian_arch=amd64 ;;
+*) echo "sysroot: ARCH must be aarch64 or x86_64, not '$1'" >&2; exit 2 ;;
+esac
+packages=$(sed -n "s/^[a-z].*/&:$debian_arch/p" "$(dirname "$0")/cross_packages.txt")
+if ! command -v apt-get >/dev/null; then
+    echo "sysroot: this is not Debian or a derivative; set SYSROOT to a tree with:" $packages >&2
+    exit 1
+fi
+
+mkdir -p "$2"
+root=$(cd "$2" && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+mkdir -p lists/partial
+: >status
+apt() {
+    apt-get -qq -o Dir::State::Lists="$scratch/lists" -o Dir::State::status="$scratch/status" \
+        -o Dir::Cache="$scratch" -o APT::Architecture="$debian_arch" \
+        -o APT::Architectures="$debian_arch" -o APT::Sandbox::User="$(id -un)" \
+        -o Acquire::Languages=none "$@"
+}
+apt update
+apt download $packages
+for package in *.deb; do
+    dpkg-deb -x "$package" "$root"
+done
+
+# One folder for all libraries. Links to /lib would lead out of the tree.
+if [ -d "$root/lib" ]; then
+    cp -a "$root/lib" "$root/usr"
+    rm -r "${root:?}/lib"
+fi
+find "$root" -type l -lname '/lib/*' | while read -r link; do
+    ln -sfr "$root/usr$(readlink "$link")" "$link"
+done
