@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/cli/terminal.h"
+#include "common/config/config.h"
 
 enum { LONGEST_COMMENT = 400, COMMENT_COLUMN = 56, LONGEST_LABEL = 24 };
 
@@ -104,11 +105,15 @@ static void append_label(GString *text, const Section *section, GHashTable *labe
 }
 
 // A program can be renamed and an import can move to another library, so neither is tied to a
-// file's name. A library keeps its soname.
+// file's name. A library keeps its soname. Addresses in a program go by the build id alone, or each
+// other program that it starts would be reported as the wrong build.
 static void append_settings(GString *text, const Section *section, WriterOptions options)
 {
     const ModuleFile *file = section->module->file;
-    if (!section->is_imports && !file->is_program && file->has_code) {
+    bool is_own = !section->is_imports && file->has_code;
+    if (is_own && file->is_program && !section->has_addresses) {
+        g_string_append(text, "module = " CONFIG_PROGRAM "\n");
+    } else if (is_own && !file->is_program) {
         g_string_append(text, "module = ");
         append_name(text, section->module->name, '?');
         g_string_append_c(text, '\n');

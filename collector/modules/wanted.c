@@ -136,11 +136,13 @@ static bool is_c_library(const char *soname)
 bool wanted_choose(const Module *module, ElfImage *image, Choices *choices, Symbols *symbols)
 {
     const char *soname = elf_image_soname(image);
+    bool is_program = module->map->l_name[0] == '\0';
     Search search = {choices, symbols, .is_c_library = is_c_library(soname), .is_complete = true};
     for (size_t i = 0; i < wanted.config->group_count; i++) {
         const ConfigGroup *group = &wanted.config->groups[i];
         wanted.group_applies[i] = config_group_takes_module(group, module->path, soname) ||
-                                  config_group_takes_module(group, module->loaded_as, NULL);
+                                  config_group_takes_module(group, module->loaded_as, NULL) ||
+                                  (is_program && config_group_names_program(group));
         search.has_groups |= wanted.group_applies[i];
     }
     consider_addresses(&search, elf_image_build_id(image));

@@ -1,7 +1,6 @@
 #include "common/cli/command.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,10 +14,16 @@ const bool librecord_is_own_command = true;
 
 static gboolean wants_version;
 
+static void print_as_utf8(const char *text)
+{
+    fputs(text, stdout);
+}
+
+// No locale is loaded: the static commands could not rely on the host's locale files.
 void command_start(const char *name)
 {
     g_set_prgname(name);
-    setlocale(LC_CTYPE, "");
+    g_set_print_handler(print_as_utf8);
 }
 
 GOptionContext *command_options_new(const char *operands, const char *summary, const char *epilogue,

@@ -9,13 +9,13 @@ enum { STATUS_SUCCESS = 0, STATUS_FAILURE = 1, STATUS_USAGE = 2, STATUS_REGRESSI
 // The domain of errors whose message is all there is to know.
 #define COMMAND_ERROR (g_quark_from_static_string("librecord-command"))
 
-// Names the command in messages. Call it first. Numbers keep the C locale's spelling.
+// Names the command in messages. Call it first. The commands run in the C locale, and write UTF-8.
 void command_start(const char *name);
 
 // A context with --help and --version. `operands` follows the command's name in the usage line;
 // `summary` stands above the options and `epilogue`, which may be NULL, below them.
 // Declare text options as G_OPTION_ARG_FILENAME: GLib refuses a G_OPTION_ARG_STRING that is not
-// ASCII in the C locale.
+// ASCII.
 GOptionContext *command_options_new(const char *operands, const char *summary, const char *epilogue,
                                     const GOptionEntry *entries);
 // Takes the options out of the arguments, and the "--" that ends them. Exits on wrong usage, and

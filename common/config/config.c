@@ -132,6 +132,15 @@ bool config_group_takes_module(const ConfigGroup *group, const char *path, const
     return group->module_count == 0;
 }
 
+bool config_group_names_program(const ConfigGroup *group)
+{
+    for (size_t i = 0; i < group->module_count; i++) {
+        if (strcmp(group->modules[i], CONFIG_PROGRAM) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool config_group_excludes(const ConfigGroup *group, const char *symbol)
 {
     for (size_t i = 0; i < group->exclude_count; i++) {

@@ -8,6 +8,8 @@
 #include "common/base/problem.h"
 
 #define CONFIG_UNSET UINT64_MAX
+// As a `module`, it stands for the main program of the process, whatever its file is called.
+#define CONFIG_PROGRAM "<program>"
 
 typedef struct Prototype Prototype;
 
@@ -68,4 +70,5 @@ char *config_types_text(const Config *config, const Prototype *const *prototypes
 
 // `path` is the module's file as it was loaded; `soname` may be NULL.
 bool config_group_takes_module(const ConfigGroup *group, const char *path, const char *soname);
+bool config_group_names_program(const ConfigGroup *group);
 bool config_group_excludes(const ConfigGroup *group, const char *symbol);

@@ -2,7 +2,8 @@
 // that is set, so the commands neither need it nor pay for its many libraries otherwise.
 #pragma once
 
-typedef enum { DEBUGINFOD_DEBUGINFO, DEBUGINFOD_EXECUTABLE } DebuginfodKind;
+#define DEBUGINFOD_DEBUGINFO "debuginfo"
+#define DEBUGINFOD_EXECUTABLE "executable"
 
 // The file's path in the client's cache, or NULL. Free with g_free.
-char *debuginfod_fetch(DebuginfodKind kind, const char *build_id);
+char *debuginfod_fetch(const char *kind, const char *build_id);

@@ -119,7 +119,7 @@ static ModuleFile *open_matching(const char *path, const char *build_id)
     return g_steal_pointer(&file);
 }
 
-static ModuleFile *download(DebuginfodKind kind, const char *build_id)
+static ModuleFile *download(const char *kind, const char *build_id)
 {
     g_autofree char *path = is_build_id(build_id) ? debuginfod_fetch(kind, build_id) : NULL;
     return open_matching(path, build_id);

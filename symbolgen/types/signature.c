@@ -141,7 +141,8 @@ static unsigned count_written(const GArray *parameters)
 static bool agrees_with_declaration(Signature *signature)
 {
     Dwarf_Die declaration;
-    if (!die_follow(&signature->source, DW_AT_specification, &declaration))
+    if (!die_follow(&signature->source, DW_AT_specification, &declaration) ||
+        dwarf_haschildren(&declaration) <= 0)
         return true;
     g_autoptr(GArray) parameters = g_array_new(false, false, sizeof(Dwarf_Die));
     Signature declared = {.code = signature->code, .parameters = parameters};
