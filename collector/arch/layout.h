@@ -6,6 +6,7 @@
 #define SITE_RETURN_ADDRESS 0
 #define SITE_BODY 8
 #define SITE_EXIT 16
+#define SITE_NUMBER 28
 
 // From a stub to its site.
 #define SITE_DISTANCE (SITE_LIMIT * SITE_SIZE)

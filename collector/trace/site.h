@@ -24,7 +24,8 @@ typedef struct {
 
 _Static_assert(sizeof(Site) == SITE_SIZE && ARCH_STUB_SIZE == SITE_SIZE &&
                    offsetof(Site, return_address) == SITE_RETURN_ADDRESS &&
-                   offsetof(Site, body) == SITE_BODY && offsetof(Site, exit_thunk) == SITE_EXIT,
+                   offsetof(Site, body) == SITE_BODY && offsetof(Site, exit_thunk) == SITE_EXIT &&
+                   offsetof(Site, number) == SITE_NUMBER,
                "the stubs and their unwind data depend on this");
 
 static inline Site *site_numbered(uint32_t number)
