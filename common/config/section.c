@@ -130,7 +130,7 @@ static bool set_build_id(ConfigGroup *group, Arena *arena, char *value, Problem 
 static bool set_number(Section *section, const Setting *setting, const char *value,
                        Problem *problem)
 {
-    uint64_t number;
+    uint64_t number = 0;
     if (setting->kind == SETTING_DURATION && !quantity_parse_duration(value, 0, &number))
         return problem_set(problem, "%s takes a time with its unit, such as 50us, not '%.100s'",
                            setting->key, value);

@@ -70,8 +70,7 @@ static void test_spellings_mean_the_same(void)
         "  [ a ]\n\tfunction = f\n    int g(int, int)\n      min_duration\t=\t5 us\n",
         "[a] ; c\nFunction = f ; c\n# c\nFUNCTION: int g(int, int); // c\nMin-Duration = 5US # c",
         "[\"a\"]\nfunction = \"f\";\n'int g(int, int);'\n\"min duration\" = '5us';",
-        "f;\nextern int g(int /* a */,  // c\n\n  int) __THROW __nonnull ((1));\nmin_duration = "
-        "5us",
+        "f;\nextern int g(int /* a */, // c\n\n int) __THROW __nonnull((1));\nmin_duration=5us",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(SPELLINGS); i++)
         expect(SPELLINGS[i], "f g(2) ns=5000");

@@ -17,7 +17,7 @@ static uint64_t natural_position(const Member *member, uint64_t next_bit, uint64
 {
     if (!member->is_bit_field)
         return type_align_up(next_bit, 8 * align);
-    uint64_t unit_bits = 8 * (uint64_t)member->type->align;
+    uint64_t unit_bits = 8 * larger(member->type->align, 1);
     uint64_t position = stated_align ? type_align_up(next_bit, 8 * stated_align) : next_bit;
     bool straddles = position % unit_bits + member->bit_width > 8 * member->type->size;
     bool starts_unit = member->bit_width == 0 || (straddles && !is_packed);
