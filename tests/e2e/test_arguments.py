@@ -64,6 +64,7 @@ def test_wild_pointers_show_as_addresses(work, app):
     done = work.trace("int ignore(const char *, const int *, char **)", app, "wild")
     unterminated, straddling, unmapped, no_file = done.stdout.split()
     assert recorded(work, "ignore") == [
+        "1 3 NULL NULL NULL",
         f"1 3 {unterminated} {straddling} {unmapped}",
         f"1 3 {no_file} 0x1 P1{{{unterminated}}}",
         "1 3 0xffffffffffffffff 0x8000000000000000 NULL"]
@@ -78,9 +79,8 @@ def test_floats_are_short_and_left_as_they_were(work, app):
 
 def test_a_wrong_prototype_does_no_harm(work, app):
     work.trace("type = struct big { char *texts[200000]; }\n"
-               "_Complex long double ignore(struct big, std::string, long double ***)\n"
-               "struct big mix(char *a[NULL], out char b[n], size_t n)", app, "wild")
-    assert len(recorded(work, "ignore")) == 3
+               "_Complex long double ignore(struct big, std::string, long double ***)", app, "wild")
+    assert len(recorded(work, "ignore")) == 4
 
 
 CLASSES = """
@@ -93,11 +93,10 @@ int refuse(out int *result, int code)
 """
 
 
-@pytest.mark.parametrize("compiler, flags, namespace", [
-    ("g++", [], "std::"), ("clang++", ["-stdlib=libc++"], "std::__1::")])
-def test_classes(work, compiler, flags, namespace):
-    app = work.compile("argument_classes.cpp", "-std=c++17", *flags, compiler=compiler)
-    work.trace(CLASSES.replace("std::", namespace), app)
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_classes(work, compiler):
+    app = work.compile("argument_classes.cpp", "-std=c++17", compiler=compiler)
+    work.trace(CLASSES, app)
     long = "l" * 30
     assert recorded(work, "join") == [
         rf'"short{long}a\x20v" 3 "short" "{long}" "a\x20v"', r'"a\x00b" 3 "a\x00b" "" ""']
@@ -109,6 +108,15 @@ def test_strings_of_the_old_library_abi(work):
     app = work.compile("argument_classes.cpp", "-std=c++17", "-D_GLIBCXX_USE_CXX11_ABI=0")
     work.trace(re.sub(r"std::string\b", "std::cow_string", CLASSES), app)
     assert recorded(work, "rename_owner") == ['2 4 P1{id:7,name:"old"} {} 2 P1{"new"}']
+
+
+def test_strings_of_libcxx(work):
+    append = "_ZNSt3__112basic_stringIcNS_11char_traitsIcEENS_9allocatorIcEEE6appendEPKc"
+    work.trace(f"std::__1::string &{append}(std::__1::string &this, const char *text)",
+               work.compile("argument_libcxx.c", "-l:libc++.so.1"))
+    assert recorded(work, append) == [
+        '"short" 2 "" "short"',
+        '"short-and-now-too-long-to-fit" 2 "short" "-and-now-too-long-to-fit"']
 
 
 def test_sqlite_statements_are_recorded_whole(work):

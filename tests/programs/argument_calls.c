@@ -35,6 +35,8 @@ static __typeof__(mix) *volatile call_mix = mix;
 
 static int pass_wild_pointers(void)
 {
+    // The collector maps memory in a thread's first call, which would fill the hole made below.
+    call_ignore(NULL, NULL, NULL);
     size_t page = getpagesize();
     char *pages = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     // Beyond the end of its file, a mapping raises SIGBUS.

@@ -1,5 +1,5 @@
 // C++ arguments for test_arguments.py to record. The names are C's, so that they are the same with
-// every standard library.
+// either ABI of libstdc++.
 #include <stdexcept>
 #include <string>
 #include <string_view>
