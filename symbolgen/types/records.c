@@ -5,6 +5,7 @@
 #include "symbolgen/types/dies.h"
 
 enum { LARGEST_IN_REGISTERS = 16, LARGEST_ALIGNMENT = 1 << 28, MOST_VALUES = 1 << 20 };
+enum { STACK_ALIGNMENT = 16 }; // from here up, alignment moves an argument
 
 static uint64_t round_up(uint64_t value, uint64_t unit)
 {
@@ -41,6 +42,21 @@ static bool read_position(Dwarf_Die *die, Member *member)
     return true;
 }
 
+// clang describes a bit-field that is as wide as its type as a plain member. In a packed struct, it
+// then seems to begin in the last byte of the bit-field before it.
+static void restore_bit_field(const Type *record, Member *member)
+{
+    if (record->kind != TYPE_STRUCT || record->members->len == 0 || member->bit_size ||
+        type_is_record(member->type))
+        return;
+    const Member *before = &g_array_index(record->members, Member, record->members->len - 1);
+    uint64_t end = before->bit_offset + before->bit_size;
+    if (before->bit_size && end % 8 && member->bit_offset == end - end % 8) {
+        member->bit_offset = end;
+        member->bit_size = 8 * member->type->size;
+    }
+}
+
 static void read_member(TypeReader *reader, Type *record, Dwarf_Die *die)
 {
     Member member = {.name = dwarf_diename(die), .type = type_of(reader, die)};
@@ -57,6 +73,8 @@ static void read_member(TypeReader *reader, Type *record, Dwarf_Die *die)
         record->lacks_members = true;
         return;
     }
+    restore_bit_field(record, &member);
+    record->may_be_overaligned |= type->may_be_overaligned;
     bool is_empty_base = !member.name && type_is_record(type) && type->members->len == 0;
     if (is_empty_base || (type->kind == TYPE_ARRAY && type->size == 0))
         return;
@@ -84,9 +102,13 @@ static bool fits_alignment(const Type *record, uint64_t align)
 static void settle_alignment(Type *record)
 {
     record->align = MAX(record->align, 1);
+    record->may_be_overaligned |= record->align >= STACK_ALIGNMENT;
     while (!fits_alignment(record, record->align))
         record->align /= 2;
     record->align = MAX(record->align, stated_alignment(&record->die));
+    // The member that is out of line may be the packed one, in a struct that is not.
+    record->may_be_overaligned &=
+        record->align < STACK_ALIGNMENT && record->size % STACK_ALIGNMENT == 0;
 }
 
 // Where C would put `member` behind `end` bits.

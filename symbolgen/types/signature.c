@@ -158,7 +158,8 @@ static const char *check_passing(const Type *type)
         return "it passes a class that its DWARF only declares";
     if (type->is_nontrivial)
         return NULL;
-    if (type->may_be_nontrivial || (type->lacks_members && type->size <= LARGEST_IN_REGISTERS))
+    if (type->may_be_nontrivial || type->may_be_overaligned ||
+        (type->lacks_members && type->size <= LARGEST_IN_REGISTERS))
         return "DWARF does not show how one of its structs is passed";
     return NULL;
 }

@@ -53,6 +53,7 @@ struct Type {
     bool is_nontrivial;    // C++ passes it by invisible reference
     bool lacks_members;    // some that decide its registers are not in `members`
     bool may_be_nontrivial;
+    bool may_be_overaligned; // it looks packed, but may be aligned to 16 or more
 
     uint64_t fingerprints[TYPE_MOST_DEPTH]; // for the writer
 };
