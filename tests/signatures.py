@@ -18,6 +18,7 @@ class Scalar:
 
     def __init__(self, name):
         self.name = name
+        self.overaligned = name.endswith(("long double", "__int128"))
 
 
 class Integer(Scalar):
@@ -75,6 +76,7 @@ class Array:
     def __init__(self, element, count):
         self.element, self.count = element, count
         self.name, self.suffix = element.name, f"[{count}]"
+        self.overaligned = element.overaligned
         self.anything = r"\[" + ",".join([element.anything] * count) + r"\]"
 
     def sample(self, rng):
@@ -85,8 +87,8 @@ class Array:
 class Record:
     suffix = ""
 
-    def __init__(self, name, members):
-        self.name, self.members = name, members
+    def __init__(self, name, members, overaligned):
+        self.name, self.members, self.overaligned = name, members, overaligned
         self.anything = self.pattern(member.anything for member in members)
 
     @staticmethod
@@ -162,8 +164,14 @@ class Program:
         members = [self.member(depth, uniform, in_union or is_union)
                    for _ in range(rng.choice([1, 2, 2, 3, 3, 5]))]
         attribute = rng.choice([""] * 12 + ["packed", "packed", "aligned(16)"])
+        overaligned = any(member.overaligned for member in members)
+        if attribute == "packed" and overaligned:
+            # DWARF shows packing only by a member that is out of line, so make one.
+            is_union, overaligned = False, False
+            members = [INTEGERS[0], INTEGERS[2], *members]
+        record = Record(f"{'union' if is_union else 'struct'} t{len(self.types)}", members,
+                        overaligned or attribute == "aligned(16)")
         attribute = attribute and f" __attribute__(({attribute}))"
-        record = Record(f"{'union' if is_union else 'struct'} t{len(self.types)}", members)
         body = " ".join(f"{member.name} m{i}{member.suffix};" for i, member in enumerate(members))
         self.types.append(f"{record.name} {{ {body} }}{attribute}")
         return record

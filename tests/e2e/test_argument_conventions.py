@@ -8,12 +8,13 @@ from signatures import Program
 FUNCTIONS = 300
 
 
-def wrong_calls(work, program):
+def check_values(work, program):
+    """Returns how many calls were recorded without their values."""
     recorded = {call.name: " ".join(call.values) for call in work.calls()}
-    assert set(recorded) == {function.name for function in program.functions}
-    return {function.name: (function.prototype, recorded[function.name], function.pattern)
-            for function in program.functions
-            if not re.fullmatch(function.pattern, recorded[function.name])}
+    for function in program.functions:
+        text = recorded[function.name]
+        assert not text or re.fullmatch(function.pattern, text), function.prototype
+    return list(recorded.values()).count("")
 
 
 @pytest.mark.parametrize("compiler, seed", [("gcc", 1), ("clang", 2)])
@@ -26,7 +27,11 @@ def test_random_signatures(work, compiler, seed):
                        compiler=compiler)
 
     work.trace(program.configuration(), app)
-    assert wrong_calls(work, program) == {}
+    assert check_values(work, program) == 0
 
-    work.trace(work.tool("symbol", app, "-e", r"^f\d+$", "--args").stdout, app)
-    assert wrong_calls(work, program) == {}
+    # DWARF cannot tell some packed structs from over-aligned ones, and symbol then declines.
+    generated = work.tool("symbol", app, "-e", r"^f\d+$", "--args")
+    work.trace(generated.stdout, app)
+    declined = check_values(work, program)
+    assert declined <= FUNCTIONS // 100
+    assert ("how one of its structs is passed" in generated.stderr) == (declined > 0)
