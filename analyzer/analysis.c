@@ -39,6 +39,11 @@ Analysis *analysis_open(const Request *request, const char *const *paths, Profil
         command_fail(error, "%s (--skip-bad skips such records)", losses->first_bad);
         return NULL;
     }
+    const Folder *first = ((const Run *)analysis->recording->runs->pdata[0])->folder;
+    if (!analysis->recording->threads->len && !first->has_session) {
+        command_fail(error, "the recording %s is empty", paths[0]);
+        return NULL;
+    }
     return g_steal_pointer(&analysis);
 }
 
@@ -50,6 +55,17 @@ void analysis_free(Analysis *analysis)
         profile_free(analysis->profiles[split]);
     recording_free(analysis->recording);
     g_free(analysis);
+}
+
+bool analysis_require_calls(Analysis *analysis, GError **error)
+{
+    const Recording *recording = analysis->recording;
+    if (analysis->request->source != SOURCE_CALLS)
+        return true;
+    analysis->lists_calls = recording->files->len || !recording->losses.unwritten;
+    return analysis->lists_calls ||
+           command_fail(error, "the recording has only histograms; this needs single calls, which "
+                               "RECORD_FORMAT=text and binary keep");
 }
 
 Profile *analysis_profile(Analysis *analysis, ProfileSplit split, GError **error)

@@ -10,6 +10,8 @@ typedef struct {
     const Selection *selection; // the request's
     Recording *recording;       // NULL for a view that `opens_recording`
     int status;                 // the command's, if the view succeeds: STATUS_SUCCESS at first
+    // For the notes.
+    bool lists_calls, has_shown_unfinished;
     Profile *profiles[PROFILE_SPLITS]; // private
 } Analysis;
 
@@ -19,6 +21,9 @@ Analysis *analysis_open(const Request *request, const char *const *paths, Profil
                         GError **error);
 void analysis_free(Analysis *analysis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
+
+// For a view that can show only written calls. Fails if the recording has just histograms.
+bool analysis_require_calls(Analysis *analysis, GError **error);
 
 // Sorted as the request asks, but not cut to its top_n. The analysis owns it.
 Profile *analysis_profile(Analysis *analysis, ProfileSplit split, GError **error);

@@ -25,7 +25,7 @@ int main(int argc, char **argv)
     g_autoptr(Analysis) analysis = open_for(view_type_info(request.view), &request, &error);
     bool ok = analysis && view_run(request.view, analysis, &error);
     int status = command_finish(ok ? analysis->status : STATUS_FAILURE);
-    if (analysis && analysis->recording) {
+    if (ok && analysis->recording) {
         g_autoptr(GPtrArray) notes = notes_on_losses(analysis);
         for (size_t i = 0; i < notes->len; i++)
             command_message("%s", (const char *)notes->pdata[i]);

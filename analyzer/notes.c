@@ -3,6 +3,11 @@
 #include "analyzer/model/condition.h"
 #include "common/cli/units.h"
 
+enum { MOST_NAMES = 5 };
+
+// The collector's share of a time is worth a word from these on.
+static const double MOSTLY = 0.5, NOTICEABLY = 0.05;
+
 // Adds "3 calls" and the rest of the sentence, unless there are none.
 G_GNUC_PRINTF(4, 5)
 static void add_counted(GPtrArray *notes, uint64_t count, const char *noun, const char *format, ...)
@@ -17,17 +22,232 @@ static void add_counted(GPtrArray *notes, uint64_t count, const char *noun, cons
     g_ptr_array_add(notes, g_strdup_printf("%s %s%s %s", number, noun, units_plural(count), rest));
 }
 
+static bool has_any_call(const Recording *recording)
+{
+    bool found =
+        recording->losses.unwritten || recording->losses.untimed || recording->unfinished->len;
+    for (size_t i = 0; i < recording->threads->len; i++)
+        found |= ((const Thread *)recording->threads->pdata[i])->written_calls > 0;
+    return found;
+}
+
+static void note_empty_selection(const Analysis *analysis, GPtrArray *notes)
+{
+    const Selection *selection = analysis->selection;
+    const Profile *profile = NULL;
+    for (size_t split = 0; split < PROFILE_SPLITS && !profile; split++)
+        profile = analysis->profiles[split];
+    const char *unmet = condition_find_unmet_name(selection->condition);
+    g_autoptr(GPtrArray) threads = selection_list_threads(selection, analysis->recording);
+    if (!threads->len && analysis->recording->threads->len)
+        g_ptr_array_add(notes, g_strdup("the recording has no such thread or process"));
+    else if (!has_any_call(analysis->recording))
+        g_ptr_array_add(notes, g_strdup("no call was recorded"));
+    else if (unmet)
+        g_ptr_array_add(notes, g_strdup_printf("no call has a value named '%s'", unmet));
+    else if (profile && !profile->rows->len && selection->group_by)
+        g_ptr_array_add(
+            notes, g_strdup_printf("no selected call has a value named '%s'", selection->group_by));
+    else if (profile && !profile->rows->len)
+        g_ptr_array_add(notes, g_strdup("no finished call is selected"));
+}
+
+static uint64_t count_tallied(const Analysis *analysis)
+{
+    const GArray *tallies = analysis->recording->tallies;
+    uint64_t count = 0;
+    for (size_t i = 0; i < tallies->len; i++) {
+        const Tally *tally = &g_array_index(tallies, Tally, i);
+        if (selection_has_thread(analysis->selection, tally->thread) &&
+            selection_has_function(analysis->selection, tally->function))
+            count += tally->timed + tally->sums.untimed;
+    }
+    return count;
+}
+
+static void note_runs(const Analysis *analysis, GPtrArray *notes)
+{
+    const GPtrArray *runs = analysis->recording->runs;
+    for (size_t i = 0; i < runs->len; i++) {
+        const Folder *folder = ((const Run *)runs->pdata[i])->folder;
+        if (folder->is_live)
+            g_ptr_array_add(notes, g_strdup_printf("%s is still being written", folder->path));
+        if (analysis->selection->compensates && !folder->session.cost_total_ps)
+            g_ptr_array_add(
+                notes, g_strdup_printf("%s does not say what the collector cost per call, so only "
+                                       "its pauses are taken out",
+                                       folder->path));
+    }
+}
+
 GPtrArray *notes_on_losses(const Analysis *analysis)
 {
-    const Losses *losses = &analysis->recording->losses;
+    const Recording *recording = analysis->recording;
+    const Losses *losses = &recording->losses;
     GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
+    note_runs(analysis, notes);
     add_counted(notes, losses->torn, "torn record", "skipped: %s", losses->first_torn);
     add_counted(notes, losses->bad, "bad record", "skipped: %s", losses->first_bad);
+    if (losses->is_out_of_order)
+        g_ptr_array_add(notes, g_strdup("calls are far out of the order of their leave times, so "
+                                        "nesting and self time are not known"));
+    add_counted(notes, losses->uncounted, "call", "lost: not even counted");
+    add_counted(
+        notes, losses->faulted, "call",
+        "lost from the record files by a fault, such as a full disk, but still in the histograms");
+    if (!selection_takes_tallies(analysis->selection) || analysis->lists_calls)
+        add_counted(notes, count_tallied(analysis), "call",
+                    "left out: only counted or in histograms, not written");
+    g_autoptr(GPtrArray) unfinished = selection_list_unfinished(analysis->selection, recording);
+    if (!analysis->has_shown_unfinished)
+        add_counted(notes, unfinished->len, "unfinished call", "left out; see --unfinished");
+    add_counted(notes, losses->abandoned, "call",
+                "never returned, as after a longjmp, and left out");
+    if (analysis->request->source == SOURCE_CALLS)
+        note_empty_selection(analysis, notes);
     return notes;
 }
 
-GPtrArray *notes_on_overhead(G_GNUC_UNUSED const Analysis *analysis,
-                             G_GNUC_UNUSED const Profile *profile)
+// One function over all of a profile's rows.
+typedef struct {
+    const Function *function;
+    uint64_t calls, timed_calls, total_ns, inner_calls;
+} Load;
+
+static int compare_loads(const void *left, const void *right)
 {
-    return g_ptr_array_new_with_free_func(g_free);
+    const Load *a = left;
+    const Load *b = right;
+    if (a->calls != b->calls)
+        return a->calls > b->calls ? -1 : 1;
+    return a->function && b->function ? strcmp(a->function->name, b->function->name) : 0;
+}
+
+// The most called first.
+static GArray *sum_loads(const Recording *recording, const Profile *profile)
+{
+    GArray *loads = g_array_new(false, true, sizeof(Load));
+    g_array_set_size(loads, recording->functions->len);
+    for (size_t i = 0; i < profile->rows->len; i++) {
+        const ProfileRow *row = profile->rows->pdata[i];
+        Load *load = &g_array_index(loads, Load, row->function->index);
+        load->function = row->function;
+        load->calls += profile_row_count(row);
+        load->timed_calls += row->durations.count;
+        load->total_ns += row->durations.total_ns;
+        load->inner_calls += row->inner_calls;
+    }
+    g_array_sort(loads, compare_loads);
+    return loads;
+}
+
+typedef struct {
+    double inside_ns, total_ns;
+} Costs;
+
+// Of the run where they were highest.
+static Costs find_costs(const Recording *recording)
+{
+    Costs costs = {0};
+    for (size_t i = 0; i < recording->runs->len; i++) {
+        const SessionHeader *session = &((const Run *)recording->runs->pdata[i])->folder->session;
+        if (session->cost_total_ps / 1000.0 > costs.total_ns)
+            costs = (Costs){session->cost_inside_ps / 1000.0, session->cost_total_ps / 1000.0};
+    }
+    return costs;
+}
+
+static bool is_too_short(const Load *load, Costs costs)
+{
+    return load->timed_calls && load->timed_calls * costs.inside_ns >= MOSTLY / 2 * load->total_ns;
+}
+
+static bool is_mostly_ours(const Load *load, Costs costs)
+{
+    return load->inner_calls &&
+           load->timed_calls * costs.inside_ns + load->inner_calls * costs.total_ns >=
+               MOSTLY * load->total_ns;
+}
+
+// "a, b and 3 more", or NULL.
+static char *list_names(const GArray *loads, Costs costs, bool (*fits)(const Load *, Costs))
+{
+    GString *text = g_string_new(NULL);
+    size_t count = 0;
+    for (size_t i = 0; i < loads->len; i++) {
+        const Load *load = &g_array_index(loads, Load, i);
+        if (fits(load, costs) && count++ < MOST_NAMES)
+            g_string_append_printf(text, "%s%s", text->len ? ", " : "",
+                                   function_title(load->function));
+    }
+    if (count > MOST_NAMES)
+        g_string_append_printf(text, " and %zu more", count - MOST_NAMES);
+    return g_string_free(text, count == 0);
+}
+
+// The time for which the selected threads were seen to run.
+static double measure_thread_time(const Analysis *analysis, double *pause_ns)
+{
+    g_autoptr(GPtrArray) threads = selection_list_threads(analysis->selection, analysis->recording);
+    double total_ns = 0;
+    for (size_t i = 0; i < threads->len; i++) {
+        const Thread *thread = threads->pdata[i];
+        bool ends_with_its_calls = thread->shortest_unwritten_ns == UINT64_MAX;
+        uint64_t end_ns = ends_with_its_calls ? thread->end_ns : thread->process->run->end_ns;
+        total_ns += end_ns - MIN(end_ns, thread->start_ns);
+        for (size_t j = 0; j < thread->pauses->len; j++)
+            *pause_ns += g_array_index(thread->pauses, Pause, j).duration_ns;
+    }
+    return total_ns;
+}
+
+static void note_hottest(const Analysis *analysis, const GArray *loads, Costs costs,
+                         GPtrArray *notes)
+{
+    double calls = 0;
+    for (size_t i = 0; i < loads->len; i++)
+        calls += g_array_index(loads, Load, i).calls;
+    double cost_ns = calls * costs.total_ns;
+    double thread_ns = measure_thread_time(analysis, &cost_ns);
+    if (calls * costs.total_ns < NOTICEABLY * thread_ns || calls < 1000 || thread_ns == 0)
+        return;
+    g_autofree char *cost = units_duration(cost_ns);
+    GString *text = g_string_new(NULL);
+    g_string_append_printf(
+        text, "tracing took about %s, %.0f%% of the threads' time; to lower that, exclude", cost,
+        100 * MIN(cost_ns / thread_ns, 1));
+    for (size_t i = 0; i < MIN(loads->len, MOST_NAMES); i++) {
+        const Load *load = &g_array_index(loads, Load, i);
+        if (!load->calls || (i > 0 && load->calls < NOTICEABLY * calls))
+            break;
+        g_string_append_printf(text, "%s %s (%.0f%%%s)", i ? "," : "",
+                               function_title(load->function), 100 * load->calls / calls,
+                               i ? "" : " of the calls");
+    }
+    g_ptr_array_add(notes, g_string_free(text, false));
+}
+
+GPtrArray *notes_on_overhead(const Analysis *analysis, const Profile *profile)
+{
+    GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
+    Costs costs = find_costs(analysis->recording);
+    if (costs.total_ns == 0)
+        return notes;
+    g_autoptr(GArray) loads = sum_loads(analysis->recording, profile);
+    g_autofree char *too_short = list_names(loads, costs, is_too_short);
+    g_autofree char *mostly_ours = list_names(loads, costs, is_mostly_ours);
+    bool compensates = analysis->selection->compensates;
+    if (too_short)
+        g_ptr_array_add(
+            notes,
+            g_strdup_printf("too short to measure well, as timing a call adds %.0f ns to it: %s",
+                            costs.inside_ns, too_short));
+    if (mostly_ours && !compensates)
+        g_ptr_array_add(notes,
+                        g_strdup_printf("mostly the cost of tracing callees, %.0f ns each, which "
+                                        "--compensate takes out: %s",
+                                        costs.total_ns, mostly_ours));
+    if (selection_takes_tallies(analysis->selection))
+        note_hottest(analysis, loads, costs, notes);
+    return notes;
 }

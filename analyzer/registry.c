@@ -4,6 +4,14 @@
 // clang-format off
 #define EACH_VIEW(DO) \
     DO(table_view) \
+    DO(tail_view) \
+    DO(slowest_view) \
+    DO(histogram_view) \
+    DO(tree_view) \
+    DO(replay_view) \
+    DO(unfinished_view) \
+    DO(hooks_view) \
+    DO(dump_view) \
 
 #define EACH_EXPORT(DO)
 

@@ -232,6 +232,9 @@ static void choose_view(Request *request, Choice *choices, const Words *words)
     if (!request->view)
         request->view = request->export ? request->export : registry_type(0);
     const ViewInfo *info = view_type_info(request->view);
+    if (info->takes_argument && !info->takes_argument(request->view_argument))
+        command_usage_error("--%s cannot take '%s' as %s", info->name, request->view_argument,
+                            info->argument);
     if (request->wants_csv && !info->has_csv)
         command_usage_error("--%s%s has no CSV form", info->kind == VIEW_EXPORT ? "export " : "",
                             info->name);

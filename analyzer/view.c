@@ -18,6 +18,8 @@ bool view_run(GType type, Analysis *analysis, GError **error)
 {
     g_autoptr(View) view = g_object_new(type, NULL);
     const ViewInterface *interface = ANALYZE_VIEW_GET_IFACE(view);
+    if (interface->info->needs_calls && !analysis_require_calls(analysis, error))
+        return false;
     if (interface->info->opens_output)
         return interface->render(analysis, NULL, error);
 

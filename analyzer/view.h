@@ -19,12 +19,14 @@ typedef enum {
 typedef struct {
     ViewKind kind;
     const char *name;
-    const char *argument; // what its option takes, as "N"; NULL for nothing
+    const char *argument;                         // what its option takes, as "N"; NULL for nothing
+    bool (*takes_argument)(const char *argument); // may be NULL
     const char *summary;
     const GOptionEntry *options; // its own further options; may be NULL
     // In the folder of -o. Without a dot in it, it gets .txt, or .csv under -c.
     const char *file_name;
     bool has_csv;
+    bool needs_calls; // it shows only written calls, so a recording of histograms alone is refused
     ProfileSplit split;   // the profile it will ask for. By thread stands for merged under -m.
     bool opens_output;    // it gets no stream, and uses output.h
     bool opens_recording; // it gets an analysis without one, and uses analysis_open

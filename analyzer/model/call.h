@@ -29,3 +29,9 @@ typedef struct Call {
     bool meets_condition;
     GString *text;
 } Call;
+
+// False if it may have had callees that were not written.
+static inline bool call_knows_self(const Call *call)
+{
+    return call->leave_ns - call->enter_ns < call->thread->shortest_unwritten_ns;
+}

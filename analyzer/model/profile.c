@@ -85,6 +85,7 @@ static gboolean move_row(void *key, G_GNUC_UNUSED void *value, void *into)
         return g_hash_table_add(rows, from);
     distribution_absorb(&row->durations, &from->durations);
     row->self_ns += from->self_ns;
+    row->inner_calls += from->inner_calls;
     row->lacks_self |= from->lacks_self;
     return false;
 }
@@ -116,7 +117,8 @@ static void add_walked_call(void *context, Call *call)
         profile_add_row(profile, call->thread, call->function, has_room ? group : "(others)");
     distribution_add(&row->durations, call->duration_ns);
     row->self_ns += call->self_ns;
-    row->lacks_self |= call->leave_ns - call->enter_ns >= call->thread->shortest_unwritten_ns;
+    row->inner_calls += call->inner_calls;
+    row->lacks_self |= !call_knows_self(call);
 }
 
 static void add_tally(ProfileRow *row, const Tally *tally, bool compensates)

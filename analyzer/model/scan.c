@@ -10,6 +10,7 @@
 
 typedef struct {
     uint64_t enter_ns;
+    uint64_t later_calls; // of the thread, itself among them
     uint32_t function;
     bool is_selected;
 } OpenCall;
@@ -24,6 +25,7 @@ typedef struct {
     size_t blocks_left; // the turn is that of the last of them
     GArray *open_calls; // of OpenCall, the innermost last
     uint64_t settled_ns;
+    uint64_t later_calls;
 } Seam;
 
 typedef struct {
@@ -34,7 +36,7 @@ typedef struct {
 typedef struct {
     const BatchCall *call;
     uint64_t enter_ns;
-    uint64_t *self_ns;
+    ProfileRow *row;
 } Frame;
 
 typedef struct {
@@ -108,39 +110,40 @@ static void sum_batch(Worker *worker, const Selection *selection, const Thread *
 {
     const uint64_t shortest_unwritten_ns = thread->shortest_unwritten_ns;
     const Selection window = *selection;
-    uint64_t unselected_ns = 0;
-    uint64_t gap_total_ns = 0;
+    ProfileRow unselected = {0};
+    ProfileRow gaps = {0};
     uint64_t settled_ns = batch->calls[batch->call_count - 1].leave_ns;
     Frame *const outside = worker->frames;
     Frame *top = outside;
     Gap *gap = worker->gaps;
-    *outside = (Frame){.self_ns = &gap_total_ns};
+    *outside = (Frame){.row = &gaps};
     for (const BatchCall *call = batch->calls + batch->call_count; call-- > batch->calls;) {
         const uint64_t enter_ns = call->enter_ns;
         const uint64_t leave_ns = call->leave_ns;
         for (; top->enter_ns > enter_ns; top--) {
             uint64_t start_ns = MIN(MAX(top->enter_ns, leave_ns), settled_ns);
-            *top->self_ns += settled_ns - start_ns;
+            top->row->self_ns += settled_ns - start_ns;
+            top->row->inner_calls += top->call - call - 1;
             settled_ns = start_ns;
         }
-        *top->self_ns += settled_ns - leave_ns;
+        top->row->self_ns += settled_ns - leave_ns;
         *gap = (Gap){leave_ns, settled_ns};
         gap += top == outside;
         settled_ns = leave_ns;
 
-        *++top = (Frame){call, enter_ns, &unselected_ns};
+        *++top = (Frame){call, enter_ns, &unselected};
         if (selection_has_time(&window, leave_ns)) {
             ProfileRow *row = find_row(worker, call->function);
-            top->self_ns = &row->self_ns;
+            top->row = row;
             if (G_UNLIKELY(leave_ns - enter_ns >= shortest_unwritten_ns))
                 row->lacks_self = true;
             distribution_add(&row->durations, leave_ns - enter_ns);
         }
     }
-    outside->self_ns = NULL;
+    outside->row = NULL;
     worker->frame_count = top - outside;
     worker->gap_count = gap - worker->gaps;
-    worker->gap_total_ns = gap_total_ns;
+    worker->gap_total_ns = gaps.self_ns;
 }
 
 static const OpenCall *innermost(const Seam *seam)
@@ -155,7 +158,22 @@ static void add_self(Worker *worker, const OpenCall *call, uint64_t ns)
         find_row(worker, call->function)->self_ns += ns;
 }
 
-static void hand_over(Worker *worker, Seam *seam, Gap gap)
+// The number of calls in the batch that were left after `time_ns`.
+static size_t count_left_after(const Batch *batch, uint64_t time_ns)
+{
+    size_t low = 0;
+    for (size_t high = batch->call_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (batch->calls[middle].leave_ns > time_ns)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return batch->call_count - low;
+}
+
+// Calls that were entered in or after the gap are done with.
+static void hand_over(Worker *worker, Seam *seam, const Batch *batch, Gap gap)
 {
     for (const OpenCall *call; (call = innermost(seam));) {
         uint64_t start_ns = MIN(MAX(call->enter_ns, gap.start_ns), gap.end_ns);
@@ -163,6 +181,9 @@ static void hand_over(Worker *worker, Seam *seam, Gap gap)
         gap.end_ns = start_ns;
         if (call->enter_ns < gap.start_ns)
             return;
+        uint64_t later_calls = seam->later_calls + count_left_after(batch, call->enter_ns);
+        if (call->is_selected)
+            find_row(worker, call->function)->inner_calls += later_calls - call->later_calls;
         g_array_set_size(seam->open_calls, seam->open_calls->len - 1);
     }
 }
@@ -173,19 +194,21 @@ static void stitch(Scan *scan, Worker *worker, Seam *seam, const Batch *batch)
     uint64_t last_leave_ns = batch->calls[batch->call_count - 1].leave_ns;
     if (last_leave_ns > seam->settled_ns)
         scan->recording->losses.is_out_of_order = true;
-    hand_over(worker, seam, (Gap){last_leave_ns, seam->settled_ns});
+    hand_over(worker, seam, batch, (Gap){last_leave_ns, seam->settled_ns});
     uint64_t rest_ns = worker->gap_total_ns;
     for (size_t i = 0; i < worker->gap_count && innermost(seam); i++) {
-        if (innermost(seam)->enter_ns <= first_leave_ns) {
+        if (innermost(seam)->enter_ns < first_leave_ns) {
             add_self(worker, innermost(seam), rest_ns);
             break;
         }
-        hand_over(worker, seam, worker->gaps[i]);
+        hand_over(worker, seam, batch, worker->gaps[i]);
         rest_ns -= worker->gaps[i].end_ns - worker->gaps[i].start_ns;
     }
+    hand_over(worker, seam, batch, (Gap){first_leave_ns, first_leave_ns});
+    seam->later_calls += batch->call_count;
     for (size_t i = 1; i <= worker->frame_count; i++) {
         const BatchCall *call = worker->frames[i].call;
-        OpenCall open = {call->enter_ns, call->function,
+        OpenCall open = {call->enter_ns, seam->later_calls - (call - batch->calls), call->function,
                          selection_has_time(scan->selection, call->leave_ns)};
         g_array_append_val(seam->open_calls, open);
     }
@@ -240,7 +263,7 @@ static bool scan_block(void *context, unsigned worker_index, size_t job_index, G
     if (batch && scan->is_survey)
         survey_batch(scan, thread, thread->blocks->pdata[job.block], batch);
     if (--job.seam->blocks_left == 0)
-        hand_over(worker, job.seam, (Gap){0, job.seam->settled_ns});
+        hand_over(worker, job.seam, &(Batch){0}, (Gap){0, job.seam->settled_ns});
     progress_step(&scan->progress);
     g_cond_broadcast(&scan->turn_passed);
     g_mutex_unlock(&scan->lock);
@@ -292,7 +315,7 @@ Profile *scan_calls(Recording *recording, const Selection *selection, ProfileSpl
     for (size_t i = 0; i < threads->len; i++) {
         Thread *thread = threads->pdata[i];
         seams[i] = (Seam){thread, thread->blocks->len, g_array_new(false, false, sizeof(OpenCall)),
-                          UINT64_MAX};
+                          .settled_ns = UINT64_MAX};
         for (Job job = {&seams[i], thread->blocks->len}; job.block-- > 0;)
             g_array_append_val(jobs, job);
     }

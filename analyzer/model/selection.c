@@ -1,6 +1,7 @@
 #include "analyzer/model/selection.h"
 
 #include "analyzer/model/condition.h"
+#include "common/symbols/demangle.h"
 
 void selection_init(Selection *selection)
 {
@@ -24,6 +25,14 @@ bool selection_has_function(const Selection *selection, const Function *function
 {
     return !selection->functions || g_regex_match(selection->functions, function->name, 0, NULL) ||
            g_regex_match(selection->functions, function_demangled(function), 0, NULL);
+}
+
+bool selection_has_symbol(const Selection *selection, const char *symbol)
+{
+    if (!selection->functions || g_regex_match(selection->functions, symbol, 0, NULL))
+        return true;
+    g_autofree char *demangled = demangle(symbol);
+    return demangled && g_regex_match(selection->functions, demangled, 0, NULL);
 }
 
 static bool is_allowed(const GArray *ids, uint32_t id)
@@ -53,4 +62,16 @@ GPtrArray *selection_list_threads(const Selection *selection, const Recording *r
         if (selection_has_thread(selection, recording->threads->pdata[i]))
             g_ptr_array_add(threads, recording->threads->pdata[i]);
     return threads;
+}
+
+GPtrArray *selection_list_unfinished(const Selection *selection, const Recording *recording)
+{
+    GPtrArray *calls = g_ptr_array_new();
+    for (size_t i = 0; i < recording->unfinished->len; i++) {
+        Unfinished *call = &g_array_index(recording->unfinished, Unfinished, i);
+        if (call->enter_ns < selection->to_ns && selection_has_thread(selection, call->thread) &&
+            selection_has_function(selection, call->function))
+            g_ptr_array_add(calls, call);
+    }
+    return calls;
 }

@@ -21,8 +21,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
 
 // This runs the regular expression, so ask once for a function and not for each call.
 bool selection_has_function(const Selection *selection, const Function *function);
+bool selection_has_symbol(const Selection *selection, const char *symbol);
 bool selection_has_thread(const Selection *selection, const Thread *thread);
 GPtrArray *selection_list_threads(const Selection *selection, const Recording *recording);
+
+// Of Unfinished: those entered before --to.
+GPtrArray *selection_list_unfinished(const Selection *selection, const Recording *recording);
 
 static inline bool selection_has_time(const Selection *selection, uint64_t leave_ns)
 {

@@ -1,14 +1,15 @@
 // The default view: a row of figures for each function, for each thread or for all together.
-#include <inttypes.h>
-
+#include "common/cli/table.h"
 #include "analyzer/notes.h"
 #include "analyzer/output.h"
 #include "analyzer/view.h"
+#include "analyzer/views/unfinished.h"
 #include "common/cli/command.h"
 #include "common/cli/csv.h"
-#include "common/cli/table.h"
 #include "common/cli/terminal.h"
 #include "common/cli/units.h"
+
+enum { MOST_UNFINISHED = 10 };
 
 // The rows of one thread, or of all.
 typedef struct {
@@ -87,7 +88,8 @@ static void add_text_row(Table *table, const ProfileRow *row)
     table_add(table, function_title(row->function));
     if (row->group)
         table_add(table, row->group);
-    table_take(table, units_count(profile_row_count(row)));
+    g_autofree char *count = units_count(profile_row_count(row));
+    table_add_printf(table, "%s%s", row->untimed ? "*" : "", count);
     for (size_t column = 0; column < G_N_ELEMENTS(TIME_COLUMNS); column++) {
         SortKey key = TIME_COLUMNS[column].key;
         uint64_t ns;
@@ -116,6 +118,23 @@ static void write_text_section(const Analysis *analysis, const Section *section,
         fprintf(stream, "... and %zu more\n", section->all - section->count);
 }
 
+static void write_legend(const Section *sections, size_t count, FILE *stream)
+{
+    bool has_estimates = false, has_untimed = false;
+    for (const Section *section = sections; section < sections + count; section++) {
+        for (size_t i = 0; i < section->count; i++) {
+            has_estimates |= !distribution_is_exact(&section->rows[i]->durations);
+            has_untimed |= section->rows[i]->untimed > 0;
+        }
+    }
+    fputs(has_estimates || has_untimed ? "\n" : "", stream);
+    if (has_estimates)
+        fputs("~ within 1%: some calls are only in histograms\n", stream);
+    if (has_untimed)
+        fputs("* some calls were only counted, and the times leave them out; --hooks says why\n",
+              stream);
+}
+
 static void write_sections(const Analysis *analysis, const Section *sections, size_t count,
                            FILE *stream)
 {
@@ -131,6 +150,8 @@ static void write_sections(const Analysis *analysis, const Section *sections, si
             fputc('\n', stream);
         write_text_section(analysis, &sections[i], stream);
     }
+    if (!request->wants_csv)
+        write_legend(sections, count, stream);
 }
 
 static GArray *split_into_sections(const Profile *profile, uint64_t top_n)
@@ -183,6 +204,17 @@ static bool write_thread_files(const Analysis *analysis, const GArray *sections,
     return true;
 }
 
+static void write_unfinished(Analysis *analysis, bool follows_a_table)
+{
+    g_autoptr(GPtrArray) calls =
+        selection_list_unfinished(analysis->selection, analysis->recording);
+    if (!calls->len)
+        return;
+    fputs(follows_a_table ? "\n" : "", stdout);
+    unfinished_write_table(analysis, MOST_UNFINISHED, stdout);
+    analysis->has_shown_unfinished = calls->len <= MOST_UNFINISHED;
+}
+
 static bool render(Analysis *analysis, G_GNUC_UNUSED FILE *stream, GError **error)
 {
     const Request *request = analysis->request;
@@ -192,9 +224,17 @@ static bool render(Analysis *analysis, G_GNUC_UNUSED FILE *stream, GError **erro
         return false;
     g_autoptr(GArray) sections = split_into_sections(profile, request->top_n);
     g_autofree char *name = g_strconcat("metrics", output_suffix(request), NULL);
-    return request->output_folder && !request->merges
-               ? write_thread_files(analysis, sections, error)
-               : write_file(analysis, name, (const Section *)sections->data, sections->len, error);
+    bool ok =
+        request->output_folder && !request->merges
+            ? write_thread_files(analysis, sections, error)
+            : write_file(analysis, name, (const Section *)sections->data, sections->len, error);
+    if (ok && !request->output_folder && !request->wants_csv)
+        write_unfinished(analysis, sections->len > 0);
+    fflush(stdout);
+    g_autoptr(GPtrArray) notes = notes_on_overhead(analysis, profile);
+    for (size_t i = 0; ok && i < notes->len; i++)
+        command_message("%s", (const char *)notes->pdata[i]);
+    return ok;
 }
 
 VIEW_DEFINE(TableView, table_view, render, .kind = VIEW_DEFAULT, .name = "table", .has_csv = true,

@@ -1,0 +1,61 @@
+// Why a function's slowest 1% of calls are slow: they are set beside its typical calls, the middle
+// half, and the differences are ranked. Only written calls take part.
+#pragma once
+
+#include "analyzer/model/selection.h"
+
+typedef enum {
+    // Where the time goes. These have times.
+    CAUSE_SELF,
+    CAUSE_CALLEE,      // the self time of a callee at any depth
+    CAUSE_PAUSE,       // the collector's
+    CAUSE_RARE_CALLEE, // one that typical calls hardly make, with its own callees
+    CAUSE_WAITING,     // off the CPU after a voluntary context switch
+    CAUSE_PREEMPTED,   // off the CPU after an involuntary one
+    // What the slow calls have in common.
+    CAUSE_PAGE_FAULTS,
+    CAUSE_VALUE, // of an argument, the result, errno or the call site
+    CAUSE_RANGE, // of such a number
+    CAUSE_CALLER,
+    CAUSE_THREAD,
+    CAUSE_BURST,
+    CAUSE_KINDS,
+} CauseKind;
+
+// "callee", "page-faults" and so on.
+const char *cause_kind_name(CauseKind kind);
+
+typedef struct {
+    double fraction; // of the calls that have it
+    double ns;       // its mean over all the calls, if the cause has times
+} CauseSide;
+
+typedef struct {
+    CauseKind kind;
+    char *subject; // "dictFind", "fd = 4", "page faults"
+    char *label;   // "time in dictFind", "fd = 4", "page faults"
+    // How much of the tail it explains, from 0 to 1. With times, that is its part of a slow call's
+    // extra time, averaged over the slow calls so that one outlier cannot decide. Without, it is
+    // the part of the slow calls that have it beyond what typical calls lead one to expect.
+    double share;
+    bool has_times;
+    CauseSide slow, typical;
+} Cause;
+
+typedef struct {
+    const Function *function;
+    uint64_t calls;                     // written and selected
+    uint64_t unwritten_calls;           // only in histograms
+    uint64_t slow_calls, typical_calls; // both 0 if no call stands out
+    uint64_t threshold_ns;              // slow calls take at least this
+    uint64_t slow_ns, typical_ns;       // the medians
+    bool has_usage;                     // CPU time, faults and switches were recorded
+    GArray *causes;                     // of Cause, the best explanation first
+    char *finding;                      // one sentence; may hold any bytes of the program's
+} Tail;
+
+// Returns a Tail for each of `functions`, in their order, in an array that frees them. It walks the
+// calls twice for all of them, or three times if they have values. --function, --group-by and
+// --compensate have no say.
+GPtrArray *tail_explain(Recording *recording, const Selection *selection,
+                        const GPtrArray *functions, GError **error);

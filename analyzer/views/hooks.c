@@ -1,0 +1,71 @@
+// --hooks: what became of each symbol that was asked for.
+#include "analyzer/view.h"
+#include "common/cli/command.h"
+#include "common/cli/csv.h"
+#include "common/cli/table.h"
+#include "common/cli/units.h"
+#include "common/symbols/demangle.h"
+
+static void write_totals(const uint64_t *counts, FILE *stream)
+{
+    const char *separator = "\n";
+    for (HookStatus status = HOOK_PATCHED; status <= HOOK_MISSING; status++) {
+        g_autofree char *count = units_count(counts[status]);
+        fprintf(stream, "%s%s %s", separator, count, hook_status_name(status));
+        separator = ", ";
+    }
+    fputc('\n', stream);
+}
+
+static bool has_catalog(const Recording *recording)
+{
+    for (size_t i = 0; i < recording->runs->len; i++)
+        if (((const Run *)recording->runs->pdata[i])->folder->catalogs->len)
+            return true;
+    return false;
+}
+
+static bool render(Analysis *analysis, FILE *stream, GError **error)
+{
+    const Request *request = analysis->request;
+    const GPtrArray *hooks = analysis->recording->hooks;
+    if (!has_catalog(analysis->recording))
+        return command_fail(error, "the recording has no list of hooks, only record files");
+
+    CsvWriter csv = {.stream = stream};
+    g_autoptr(Table) table = table_new();
+    table_add_column(table, "function", TABLE_NAME);
+    table_add_column(table, "module", TABLE_LEFT);
+    table_add_column(table, "status", TABLE_LEFT);
+    table_add_column(table, "reason", TABLE_LEFT);
+    if (request->wants_csv)
+        csv_headings(&csv, "function,module,status,reason");
+    uint64_t counts[HOOK_MISSING + 1] = {0};
+    for (size_t i = 0; i < hooks->len; i++) {
+        const Hook *hook = hooks->pdata[i];
+        if (!selection_has_symbol(analysis->selection, hook->name))
+            continue;
+        counts[hook->status]++;
+        g_autofree char *label =
+            request->demangles ? demangle_or_copy(hook->name) : g_strdup(hook->name);
+        const char *cells[] = {label, hook->module ? hook->module->name : "",
+                               hook_status_name(hook->status), hook->reason};
+        for (size_t cell = 0; cell < G_N_ELEMENTS(cells); cell++) {
+            if (request->wants_csv)
+                csv_text(&csv, cells[cell]);
+            else
+                table_add(table, cells[cell]);
+        }
+        if (request->wants_csv)
+            csv_end_row(&csv);
+    }
+    if (!request->wants_csv) {
+        table_print(table, stream);
+        write_totals(counts, stream);
+    }
+    return true;
+}
+
+VIEW_DEFINE(HooksView, hooks_view, render, .kind = VIEW_OPTION, .name = "hooks",
+            .summary = "Which functions were patched, and why the others were not",
+            .file_name = "hooks", .has_csv = true)

@@ -1,0 +1,155 @@
+// --replay: the calls in the order of entering, indented. The walk gives them backwards, so those
+// of one thread, or of all under -m, are held in memory.
+#include "analyzer/model/values.h"
+#include "analyzer/model/walk.h"
+#include "analyzer/view.h"
+#include "analyzer/views/text.h"
+#include "common/cli/csv.h"
+#include "common/cli/units.h"
+#include "common/format/text.h"
+
+typedef struct {
+    uint64_t enter_ns;
+    uint64_t duration_ns; // UNFINISHED if it has none
+    const char *text;
+    uint32_t thread;
+    uint32_t depth;
+} Step;
+
+static const uint64_t UNFINISHED = UINT64_MAX;
+
+typedef struct {
+    const Analysis *analysis;
+    FILE *stream;
+    GPtrArray *roots;      // NULL for all
+    GPtrArray *unfinished; // the selected ones, by thread
+    size_t next_unfinished;
+    GArray *steps; // latest first
+    GStringChunk *texts;
+    bool has_printed;
+} Replay;
+
+// A call's data is the number of shown calls from the top down to it.
+static void open_call(void *context, Call *call)
+{
+    const Replay *replay = context;
+    size_t depth = call->caller ? GPOINTER_TO_SIZE(call->caller->data) : 0;
+    bool is_shown = call->is_shown && (depth || !replay->roots ||
+                                       g_ptr_array_find(replay->roots, call->function, NULL));
+    call->data = GSIZE_TO_POINTER(depth + is_shown);
+}
+
+static const char *keep_text(Replay *replay, const Call *call)
+{
+    if (!call->values.length && !call->details.length)
+        return function_title(call->function);
+    g_autofree char *summary = call_show(call);
+    g_autofree char *site = call_show_value(call, DETAIL_CALLER);
+    g_autofree char *text = g_strconcat(summary, site ? " from " : NULL, site, NULL);
+    return g_string_chunk_insert(replay->texts, text);
+}
+
+static void close_call(void *context, Call *call)
+{
+    Replay *replay = context;
+    size_t depth = call->caller ? GPOINTER_TO_SIZE(call->caller->data) : 0;
+    if (GPOINTER_TO_SIZE(call->data) == depth)
+        return;
+    Step step = {call->enter_ns, call->duration_ns, keep_text(replay, call), call->thread->index,
+                 depth};
+    g_array_append_val(replay->steps, step);
+}
+
+static void write_step(const Replay *replay, const Step *step, const Thread *thread)
+{
+    if (replay->analysis->request->wants_csv) {
+        CsvWriter csv = {.stream = replay->stream};
+        csv_unsigned(&csv, thread->tid);
+        csv_unsigned(&csv, step->enter_ns);
+        if (step->duration_ns == UNFINISHED)
+            csv_text(&csv, NULL);
+        else
+            csv_unsigned(&csv, step->duration_ns);
+        csv_unsigned(&csv, step->depth);
+        csv_text(&csv, step->text);
+        csv_text(&csv, thread->process->run->label);
+        csv_end_row(&csv);
+        return;
+    }
+    g_autofree char *moment = text_moment(step->enter_ns);
+    g_autofree char *duration = step->duration_ns == UNFINISHED ? g_strdup("unfinished")
+                                                                : units_duration(step->duration_ns);
+    g_autofree char *indentation = text_indentation(step->depth);
+    text_line(replay->stream, "%14s  %10s  %7u  %s%s", moment, duration, thread->tid, indentation,
+              step->text);
+}
+
+static int compare_latest_first(const void *left, const void *right)
+{
+    uint64_t a = ((const Step *)left)->enter_ns;
+    uint64_t b = ((const Step *)right)->enter_ns;
+    return (a < b) - (a > b);
+}
+
+// `thread` is NULL for all together.
+static void flush(Replay *replay, const Thread *thread)
+{
+    const Analysis *analysis = replay->analysis;
+    GArray *steps = replay->steps;
+    if (steps->len && !analysis->request->wants_csv) {
+        g_autofree char *name = thread ? thread_describe(analysis->recording, thread) : NULL;
+        fputs(replay->has_printed ? "\n" : "", replay->stream);
+        if (name)
+            text_line(replay->stream, "thread %s", name);
+        text_line(replay->stream, "%14s  %10s  %7s  %s", "entered at", "duration", "thread",
+                  "call");
+        replay->has_printed = true;
+    }
+    g_array_sort(steps, compare_latest_first); // stable, so callers stay before their callees
+    for (size_t i = 0; i < MIN(steps->len, analysis->request->top_n); i++) {
+        const Step *step = &g_array_index(steps, Step, steps->len - 1 - i);
+        write_step(replay, step, analysis->recording->threads->pdata[step->thread]);
+    }
+    g_array_set_size(steps, 0);
+    g_string_chunk_clear(replay->texts);
+}
+
+static void end_thread(void *context, const Thread *thread)
+{
+    Replay *replay = context;
+    for (; replay->next_unfinished < replay->unfinished->len; replay->next_unfinished++) {
+        const Unfinished *call = replay->unfinished->pdata[replay->next_unfinished];
+        if (call->thread != thread)
+            break;
+        Step step = {call->enter_ns, UNFINISHED, function_title(call->function), thread->index, 0};
+        if (!replay->roots && !replay->analysis->selection->condition)
+            g_array_append_val(replay->steps, step);
+    }
+    if (!replay->analysis->request->merges)
+        flush(replay, thread);
+}
+
+static bool render(Analysis *analysis, FILE *stream, GError **error)
+{
+    static const CallVisitor visitor = {open_call, close_call, end_thread, .is_quiet = true};
+    const char *root = analysis->request->cuts.root;
+    g_autoptr(GPtrArray) roots =
+        root ? recording_find_functions(analysis->recording, root, error) : NULL;
+    if (root && !roots)
+        return false;
+    g_autoptr(GPtrArray) unfinished =
+        selection_list_unfinished(analysis->selection, analysis->recording);
+    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(Step));
+    g_autoptr(GStringChunk) texts = g_string_chunk_new(1 << 16);
+    Replay replay = {analysis, stream, roots, unfinished, .steps = steps, .texts = texts};
+    if (analysis->request->wants_csv)
+        csv_headings(&(CsvWriter){.stream = stream}, "tid,enter_ns,duration_ns,depth,call,host");
+    if (!walk_calls(analysis->recording, analysis->selection, &visitor, &replay, error))
+        return false;
+    flush(&replay, NULL);
+    return true;
+}
+
+VIEW_DEFINE(ReplayView, replay_view, render, .kind = VIEW_OPTION, .name = "replay",
+            .summary = "The calls in time order, indented", .file_name = "replay", .has_csv = true,
+            .needs_calls = true)

@@ -1,0 +1,272 @@
+// --slowest: the slowest calls, with their arguments, callers and callees. One walk finds them and
+// a second describes them, so only they are ever put into words.
+#include <inttypes.h>
+
+#include "analyzer/model/values.h"
+#include "analyzer/model/walk.h"
+#include "analyzer/view.h"
+#include "analyzer/views/text.h"
+#include "common/base/quantity.h"
+#include "common/cli/command.h"
+#include "common/cli/csv.h"
+#include "common/cli/units.h"
+#include "common/format/text.h"
+
+enum { MOST_CALLERS = 8, MOST_CALLEES = 6 };
+
+typedef struct {
+    const Function *function;
+    uint64_t count, total_ns;
+} Callee;
+
+typedef struct {
+    uint64_t number; // in the order of opening
+    Call call;       // without its texts and its caller
+    GArray *callees; // of Callee
+    char *summary, *arguments, *result, *callers, *usage;
+} SlowCall;
+
+typedef struct {
+    uint64_t wanted;
+    uint64_t opened;
+    uint64_t least_ns; // of a call that may yet be among the slowest
+    GArray *calls;     // of SlowCall
+    size_t next;       // in the second walk
+} Search;
+
+static int compare_by_duration(const void *left, const void *right)
+{
+    const SlowCall *a = left;
+    const SlowCall *b = right;
+    if (a->call.duration_ns != b->call.duration_ns)
+        return a->call.duration_ns > b->call.duration_ns ? -1 : 1;
+    return (a->call.enter_ns > b->call.enter_ns) - (a->call.enter_ns < b->call.enter_ns);
+}
+
+static int compare_by_number(const void *left, const void *right)
+{
+    uint64_t a = ((const SlowCall *)left)->number;
+    uint64_t b = ((const SlowCall *)right)->number;
+    return (a > b) - (a < b);
+}
+
+static void keep_slowest(Search *search)
+{
+    g_array_sort(search->calls, compare_by_duration);
+    if (search->calls->len >= search->wanted) {
+        g_array_set_size(search->calls, search->wanted);
+        search->least_ns =
+            g_array_index(search->calls, SlowCall, search->wanted - 1).call.duration_ns;
+    }
+}
+
+static void number_call(void *search, Call *call)
+{
+    call->data = GSIZE_TO_POINTER(((Search *)search)->opened++);
+}
+
+static void offer_call(void *context, Call *call)
+{
+    Search *search = context;
+    if (!call->is_selected || call->duration_ns < search->least_ns)
+        return;
+    SlowCall slow = {.number = GPOINTER_TO_SIZE(call->data), .call = *call};
+    g_array_append_val(search->calls, slow);
+    if (search->calls->len / 2 >= MAX(search->wanted, 64))
+        keep_slowest(search);
+}
+
+static char *show_callers(const Call *call)
+{
+    GString *text = g_string_new(NULL);
+    g_autofree char *site = call_show_value(call, DETAIL_CALLER);
+    g_string_append(text, site ? site : "");
+    size_t count = 0;
+    for (const Call *caller = call->caller; caller && count <= MOST_CALLERS;
+         caller = caller->caller) {
+        g_string_append(text, count ? " < " : site ? " in " : "");
+        g_string_append(text, count++ < MOST_CALLERS ? function_title(caller->function) : "...");
+    }
+    return g_string_free(text, false);
+}
+
+static char *show_usage(const Call *call)
+{
+    static const char *const counters[][2] = {{DETAIL_MINOR_FAULTS, "minor fault"},
+                                              {DETAIL_MAJOR_FAULTS, "major fault"},
+                                              {DETAIL_WAITS, "wait"},
+                                              {DETAIL_PREEMPTIONS, "preemption"}};
+    uint64_t number;
+    if (!call_find_detail(call, DETAIL_CPU, &number))
+        return NULL;
+    g_autofree char *on_cpu = units_duration(MIN(number, call->leave_ns - call->enter_ns));
+    GString *text = g_string_new(on_cpu);
+    g_string_append(text, " on the CPU");
+    for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
+        if (call_find_detail(call, counters[i][0], &number) && number)
+            g_string_append_printf(text, ", %" PRIu64 " %s%s", number, counters[i][1],
+                                   units_plural(number));
+    return g_string_free(text, false);
+}
+
+static void describe_call(void *context, Call *call)
+{
+    Search *search = context;
+    uint64_t number = search->opened++;
+    if (search->next == search->calls->len ||
+        g_array_index(search->calls, SlowCall, search->next).number != number)
+        return;
+    SlowCall *slow = call->data = &g_array_index(search->calls, SlowCall, search->next++);
+    slow->callees = g_array_new(false, false, sizeof(Callee));
+    slow->summary = call_show(call);
+    slow->arguments = call_show_arguments(call);
+    slow->result = call_show_result(call);
+    slow->callers = show_callers(call);
+    slow->usage = show_usage(call);
+}
+
+static void add_callee(G_GNUC_UNUSED void *context, Call *call)
+{
+    const SlowCall *slow = call->caller ? call->caller->data : NULL;
+    if (!slow)
+        return;
+    size_t i = 0;
+    while (i < slow->callees->len &&
+           g_array_index(slow->callees, Callee, i).function != call->function)
+        i++;
+    if (i == slow->callees->len)
+        g_array_append_val(slow->callees, (Callee){.function = call->function});
+    g_array_index(slow->callees, Callee, i).count++;
+    g_array_index(slow->callees, Callee, i).total_ns += call->duration_ns;
+}
+
+static int compare_callees(const void *left, const void *right)
+{
+    uint64_t a = ((const Callee *)left)->total_ns;
+    uint64_t b = ((const Callee *)right)->total_ns;
+    return (a < b) - (a > b);
+}
+
+static char *show_callees(GArray *callees)
+{
+    g_array_sort(callees, compare_callees);
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < MIN(callees->len, MOST_CALLEES); i++) {
+        const Callee *callee = &g_array_index(callees, Callee, i);
+        g_autofree char *total = units_duration(callee->total_ns);
+        g_autofree char *count = units_count(callee->count);
+        g_string_append_printf(text, "%s%s %s", i ? ", " : "", function_title(callee->function),
+                               total);
+        if (callee->count > 1)
+            g_string_append_printf(text, " in %s calls", count);
+    }
+    if (callees->len > MOST_CALLEES)
+        g_string_append_printf(text, " and %u more", callees->len - MOST_CALLEES);
+    return g_string_free(text, false);
+}
+
+static void write_csv(const SlowCall *slow, CsvWriter *csv)
+{
+    const Call *call = &slow->call;
+    g_autofree char *callees = show_callees(slow->callees);
+    csv_text(csv, function_label(call->function));
+    csv_unsigned(csv, call->duration_ns);
+    if (call_knows_self(call))
+        csv_unsigned(csv, call->self_ns);
+    else
+        csv_text(csv, NULL);
+    csv_unsigned(csv, call->enter_ns);
+    csv_unsigned(csv, call->thread->tid);
+    const char *texts[] = {slow->arguments,
+                           slow->result,
+                           slow->callers,
+                           callees,
+                           function_module_name(call->function),
+                           call->thread->process->run->label};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        csv_text(csv, texts[i]);
+    csv_end_row(csv);
+}
+
+static void write_fact(FILE *stream, const char *name, const char *text)
+{
+    if (text && *text)
+        text_line(stream, "%11s%-8s %s", "", name, text);
+}
+
+static void write_text(const Recording *recording, const SlowCall *slow, FILE *stream)
+{
+    const Call *call = &slow->call;
+    g_autofree char *duration = units_duration(call->duration_ns);
+    g_autofree char *moment = text_moment(call->enter_ns);
+    g_autofree char *thread = thread_describe(recording, call->thread);
+    g_autofree char *entered = g_strdup_printf("%s, thread %s", moment, thread);
+    g_autofree char *callees = show_callees(slow->callees);
+    g_autofree char *self =
+        *callees && call_knows_self(call) ? units_duration(call->self_ns) : NULL;
+    g_autofree char *paused = call->pause_ns ? units_duration(call->pause_ns) : NULL;
+    text_line(stream, "%9s  %s", duration, slow->summary);
+    write_fact(stream, "entered", entered);
+    write_fact(stream, "from", slow->callers);
+    write_fact(stream, "callees", callees);
+    write_fact(stream, "self", self);
+    write_fact(stream, "paused", paused);
+    write_fact(stream, "usage", slow->usage);
+}
+
+static void clear_slow_call(void *data)
+{
+    SlowCall *slow = data;
+    g_clear_pointer(&slow->callees, g_array_unref);
+    char *texts[] = {slow->summary, slow->arguments, slow->result, slow->callers, slow->usage};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+}
+
+static bool search_calls(Analysis *analysis, Search *search, GError **error)
+{
+    static const CallVisitor finder = {.open = number_call, .close = offer_call};
+    static const CallVisitor describer = {.open = describe_call, .close = add_callee};
+    if (!walk_calls(analysis->recording, analysis->selection, &finder, search, error))
+        return false;
+    keep_slowest(search);
+    g_array_sort(search->calls, compare_by_number);
+    search->opened = 0;
+    if (!walk_calls(analysis->recording, analysis->selection, &describer, search, error))
+        return false;
+    g_array_sort(search->calls, compare_by_duration);
+    return search->next == search->calls->len ||
+           command_fail(error, "the recording was rewritten while it was read");
+}
+
+static bool takes_count(const char *argument)
+{
+    uint64_t count;
+    return quantity_parse_count(argument, &count) && count > 0;
+}
+
+static bool render(Analysis *analysis, FILE *stream, GError **error)
+{
+    g_autoptr(GArray) calls = g_array_new(false, false, sizeof(SlowCall));
+    g_array_set_clear_func(calls, clear_slow_call);
+    Search search = {.calls = calls};
+    quantity_parse_count(analysis->request->view_argument, &search.wanted);
+    if (!search_calls(analysis, &search, error))
+        return false;
+    CsvWriter csv = {.stream = stream};
+    if (analysis->request->wants_csv)
+        csv_headings(&csv, "function,duration_ns,self_ns,enter_ns,tid,arguments,return,callers,"
+                           "callees,module,host");
+    for (size_t i = 0; i < calls->len; i++) {
+        if (analysis->request->wants_csv)
+            write_csv(&g_array_index(calls, SlowCall, i), &csv);
+        else
+            write_text(analysis->recording, &g_array_index(calls, SlowCall, i), stream);
+    }
+    return true;
+}
+
+VIEW_DEFINE(SlowestView, slowest_view, render, .kind = VIEW_OPTION, .name = "slowest",
+            .argument = "N", .takes_argument = takes_count,
+            .summary = "The slowest calls, with arguments, callers and callees",
+            .file_name = "slowest", .has_csv = true, .needs_calls = true)
