@@ -29,7 +29,7 @@ def test_bind_with_types_written_by_hand(work, app):
     work.trace("""
         [types]
         type = struct in_addr { uint32_t s_addr; }
-        type = struct sockaddr_in { uint16_t sin_family; uint16_t sin_port; struct in_addr sin_addr; }
+        type = struct sockaddr_in { uint16_t sin_family, sin_port; struct in_addr sin_addr; }
         [network]
         function = int bind(int fd, struct sockaddr_in *addr, unsigned len)
         """, app, "sockets")
