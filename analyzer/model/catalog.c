@@ -57,9 +57,9 @@ static Function *identify(Loader *loader, const CatalogFunction *line, const Mod
     for (unsigned ordinal = 0;; ordinal++) {
         Function *function = recording_add_function(loader->recording, line->name, module, ordinal);
         void *address = GSIZE_TO_POINTER(line->address);
-        void *known = address;
-        g_hash_table_lookup_extended(loader->addresses, function, NULL, &known);
-        if (known == address) {
+        void *known = NULL;
+        if (!g_hash_table_lookup_extended(loader->addresses, function, NULL, &known) ||
+            known == address) {
             g_hash_table_insert(loader->addresses, function, address);
             function->address = line->address;
             return function;
