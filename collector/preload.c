@@ -1,4 +1,4 @@
-// Starts recording when the library is loaded with RECORD_CONF set.
+// Starts recording when the library is loaded with RECORD_CONF set, or with another source on.
 //
 // The library is linked with -z initfirst, so that calls from other libraries' constructors are
 // seen. libc's own has not run either, and `environ` is not set yet.
@@ -9,6 +9,7 @@
 #include "collector/process/environment.h"
 #include "collector/recording.h"
 #include "collector/settings.h"
+#include "collector/sources/sources.h"
 #include "collector/system/message.h"
 #include "collector/system/pages.h"
 #include "collector/trace/guard.h"
@@ -46,8 +47,8 @@ __attribute__((constructor)) static void on_load(int argc, char **argv, char **e
     if (getauxval(AT_SECURE) || &librecord_is_own_command || !environment)
         return;
     const char *configuration = settings_variable(environment, "RECORD_CONF");
-    if (!configuration)
+    if (!configuration && !sources_are_asked_for(environment))
         explain_idleness(environment);
-    else if (strcmp(configuration, CONFIGURATION_OFF) != 0)
+    else if (!configuration || strcmp(configuration, CONFIGURATION_OFF) != 0)
         guard_run_isolated(start, environment);
 }

@@ -13,6 +13,7 @@
 #include "collector/process/ending.h"
 #include "collector/process/watchers.h"
 #include "collector/settings.h"
+#include "collector/sources/sources.h"
 #include "collector/system/format.h"
 #include "collector/system/message.h"
 #include "collector/trace/calibration.h"
@@ -73,6 +74,7 @@ bool recording_start(char *const *environment, Problem *problem)
     if (!session->header.cost_total_ps)
         calibration_run();
     control_start();
+    sources_start();
     loader_start();
     ending_start();
     return true;

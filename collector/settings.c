@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "collector/sources/branches/filter.h"
+#include "collector/sources/heap/allocators.h"
 #include "collector/system/file.h"
 #include "collector/system/syscall.h"
 #include "common/base/quantity.h"
@@ -141,6 +143,39 @@ static bool read_clock(const char *text)
     return settings.system_clock || is_word(text, "auto");
 }
 
+static bool read_sample_rate(const char *text)
+{
+    enum { HIGHEST_RATE = 20000 };
+    uint64_t rate;
+    if (!quantity_parse_count(text, &rate) || rate > HIGHEST_RATE)
+        return false;
+    settings.sample_period_ns = rate ? SECOND_NS / rate : 0;
+    return true;
+}
+
+static bool read_sample_clock(const char *text)
+{
+    settings.samples_by_timer = is_word(text, "timer");
+    return settings.samples_by_timer || is_word(text, "auto");
+}
+
+static bool read_heap_interval(const char *text)
+{
+    return quantity_parse_size(text, &settings.heap_interval) &&
+           settings.heap_interval <= (uint64_t)1 << 30;
+}
+
+static bool read_heap_functions(const char *text)
+{
+    settings.heap_functions = allocators_are_well_listed(text) ? strdup(text) : NULL;
+    return settings.heap_functions;
+}
+
+static bool read_branches(const char *text)
+{
+    return branch_filter_parse(text, &settings.branch_filter, &settings.counts_edges);
+}
+
 static const struct {
     const char *name;
     bool (*read)(const char *text);
@@ -159,6 +194,11 @@ static const struct {
     {"RECORD_PAUSED", read_paused, "0 or 1"},
     {"RECORD_VERBOSE", read_verbose, "0 or 1"},
     {"RECORD_CLOCK", read_clock, "auto or system"},
+    {"RECORD_SAMPLE", read_sample_rate, "samples per second up to 20000, such as 999"},
+    {"RECORD_SAMPLE_CLOCK", read_sample_clock, "auto or timer"},
+    {"RECORD_HEAP", read_heap_interval, "the mean bytes between samples up to 1G, such as 512K"},
+    {"RECORD_HEAP_FUNCTIONS", read_heap_functions, "a list such as pool_get:alloc:2,pool_put:free"},
+    {"RECORD_BRANCHES", read_branches, "calls, or a filter of perf record -j, such as any,u"},
 };
 
 bool settings_read(char *const *environment, Problem *problem)

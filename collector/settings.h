@@ -23,6 +23,14 @@ typedef struct {
     bool paused;
     bool verbose;
     bool system_clock; // do not use the cycle counter
+
+    // The other sources. Each is off at 0.
+    uint64_t sample_period_ns;
+    bool samples_by_timer;      // do not use perf
+    uint64_t heap_interval;     // mean bytes between samples
+    const char *heap_functions; // further allocators, or NULL
+    uint64_t branch_filter;
+    bool counts_edges;
 } Settings;
 
 extern Settings settings __attribute__((visibility("hidden")));

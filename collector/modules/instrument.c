@@ -7,6 +7,7 @@
 #include "collector/modules/patcher.h"
 #include "collector/output/catalog.h"
 #include "collector/output/session.h"
+#include "collector/sources/heap/allocators.h"
 #include "collector/system/format.h"
 #include "collector/system/message.h"
 #include "common/format/catalog.h"
@@ -110,6 +111,10 @@ static void tell(const Module *module, const Choice *choice, const PatchPlan *pl
         message_problem("libraries that are loaded later will not be traced: "
                         "cannot watch the loader, as %s",
                         plan->reason);
+    if (choice->watcher && allocators_need(choice->watcher, plan->verdict == PATCH_COUNTED) &&
+        plan->verdict != PATCH_TIMED && !session_mark(MARK_TOLD, name))
+        message_problem("%.*s in %s is left out of the heap profile: %s", MESSAGE_NAME_LENGTH, name,
+                        module_name(module), plan->reason);
     bool is_named = choice->line ? !choice->line->is_glob : choice->is_recorded;
     if (is_named && plan->verdict != PATCH_TIMED && !session_mark(MARK_TOLD, name))
         message_problem("%.*s in %s is %s: %s", MESSAGE_NAME_LENGTH, name, module_name(module),

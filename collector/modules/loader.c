@@ -9,6 +9,7 @@
 #include "collector/output/catalog.h"
 #include "collector/output/ledger.h"
 #include "collector/output/session.h"
+#include "collector/sources/sources.h"
 #include "collector/system/message.h"
 #include "collector/trace/guard.h"
 
@@ -148,6 +149,12 @@ static void flush_catalog(void)
         catalog_flush();
 }
 
+static void finish_changes(void)
+{
+    flush_catalog();
+    sources_note_modules(loader.modules);
+}
+
 static void refresh(bool are_relocated)
 {
     for (Module *module = loader.modules; module; module = module->next)
@@ -171,14 +178,14 @@ void loader_start(void)
     refresh(true);
     if (session_is_ours())
         wanted_list_missing();
-    flush_catalog();
+    finish_changes();
 }
 
 static void take_notice(void *unused)
 {
     (void)unused;
     refresh(false);
-    flush_catalog();
+    finish_changes();
 }
 
 static void on_notice(ArchRegisters *registers)
@@ -207,7 +214,7 @@ static void instrument_indirect_functions(void *unused)
             elf_image_close(image);
         }
     }
-    flush_catalog();
+    finish_changes();
 }
 
 static void on_relocated(ArchRegisters *registers)

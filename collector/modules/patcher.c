@@ -110,6 +110,7 @@ static const char *emit(Batch *batch, Target *target, uint8_t *gate, uintptr_t *
     arch_write_gate(gate, hook->id, route);
     hook->body = *route = (uintptr_t)body;
     hook->route = route;
+    hook->entry = batch->module->bias + hook->address;
     target->hook = hook;
     batch->edits.count += count;
     return NULL;

@@ -5,6 +5,8 @@
 #include "collector/output/catalog.h"
 #include "collector/output/session.h"
 #include "collector/process/watchers.h"
+#include "collector/settings.h"
+#include "collector/sources/heap/allocators.h"
 #include "collector/system/message.h"
 #include "collector/system/names.h"
 #include "common/base/glob.h"
@@ -74,6 +76,7 @@ static bool applies(const Wish *wish)
 typedef struct {
     Choices *choices;
     Symbols *symbols;
+    const char *soname;
     bool is_c_library;
     bool has_groups;
     bool is_complete;
@@ -103,6 +106,9 @@ static void consider(const ElfFunction *symbol, void *context)
     if (builtin)
         choose(search,
                (Choice){*symbol, .watcher = builtin->watcher, .is_recorded = builtin->is_recorded});
+    const Watcher *allocator = allocators_find(symbol->name, search->soname);
+    if (allocator)
+        choose(search, (Choice){*symbol, .watcher = allocator});
     if (!search->has_groups)
         return;
     for (Wish *wish = name_map_get(&wanted.by_name, symbol->name); wish; wish = wish->next)
@@ -137,7 +143,8 @@ bool wanted_choose(const Module *module, ElfImage *image, Choices *choices, Symb
 {
     const char *soname = elf_image_soname(image);
     bool is_program = module->map->l_name[0] == '\0';
-    Search search = {choices, symbols, .is_c_library = is_c_library(soname), .is_complete = true};
+    Search search = {choices, symbols, soname, .is_c_library = is_c_library(soname),
+                     .is_complete = true};
     for (size_t i = 0; i < wanted.config->group_count; i++) {
         const ConfigGroup *group = &wanted.config->groups[i];
         wanted.group_applies[i] = config_group_takes_module(group, module->path, soname) ||
@@ -146,7 +153,7 @@ bool wanted_choose(const Module *module, ElfImage *image, Choices *choices, Symb
         search.has_groups |= wanted.group_applies[i];
     }
     consider_addresses(&search, elf_image_build_id(image));
-    if (search.has_groups || search.is_c_library || choices->count)
+    if (search.has_groups || search.is_c_library || choices->count || settings.heap_interval)
         elf_image_each_function(image, consider, &search);
     return search.is_complete;
 }

@@ -30,24 +30,6 @@ static struct {
     uint64_t retry_ns;
 } ledger;
 
-// Returns the address of the new extent, or -errno.
-static long extend_file(int descriptor, size_t size)
-{
-    if (ledger.size + size > file_size_limit())
-        return -EFBIG;
-    if (!session_spend(SPEND_ON_LEDGER, size))
-        return -EDQUOT;
-    long result = file_append_filler(descriptor, 0, size);
-    if (result >= 0)
-        result =
-            (uint64_t)result == ledger.size ? file_map(descriptor, ledger.size, size) : -ESTALE;
-    if (sys_failed(result)) {
-        sys_call(SYS_ftruncate, descriptor, ledger.size);
-        session_refund(size);
-    }
-    return result;
-}
-
 static void *take(size_t size)
 {
     void *taken = ledger.next;
@@ -85,9 +67,11 @@ static long add_extent(size_t needed)
         return descriptor;
     size_t size = ledger.size / 2 > FIRST_EXTENT_SIZE ? ledger.size / 2 : FIRST_EXTENT_SIZE;
     size = page_ceiling(size < FILE_FILLER_MOST ? size : FILE_FILLER_MOST);
-    long address = extend_file(descriptor, size);
-    if (sys_failed(address))
-        address = extend_file(descriptor, size = page_ceiling(sizeof(LedgerHeader) + needed));
+    long address = session_extend_file(SPEND_ON_LEDGER, descriptor, ledger.size, size);
+    if (sys_failed(address)) {
+        size = page_ceiling(sizeof(LedgerHeader) + needed);
+        address = session_extend_file(SPEND_ON_LEDGER, descriptor, ledger.size, size);
+    }
     sys_call(SYS_close, descriptor);
     if (sys_failed(address)) {
         if (!ledger.number)

@@ -173,6 +173,22 @@ void session_refund(uint64_t bytes)
     __atomic_sub_fetch(&session->spent, bytes, __ATOMIC_RELAXED);
 }
 
+long session_extend_file(Spending purpose, int descriptor, uint64_t old_size, size_t added)
+{
+    if (old_size + added > file_size_limit())
+        return -EFBIG;
+    if (!session_spend(purpose, added))
+        return -EDQUOT;
+    long result = file_append_filler(descriptor, 0, added);
+    if (result >= 0)
+        result = (uint64_t)result == old_size ? file_map(descriptor, old_size, added) : -ESTALE;
+    if (sys_failed(result)) {
+        sys_call(SYS_ftruncate, descriptor, old_size);
+        session_refund(added);
+    }
+    return result;
+}
+
 void session_report_fault(int error)
 {
     if (__atomic_exchange_n(&session->has_told_fault, true, __ATOMIC_RELAXED))

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "collector/trace/clock.h"
@@ -42,6 +43,9 @@ typedef enum {
 // Takes bytes from the disk budget, if it has that many.
 bool session_spend(Spending purpose, uint64_t bytes);
 void session_refund(uint64_t bytes);
+// Appends zeros to a file that only this process writes, within the budget. Returns the address of
+// their mapping, or -errno.
+long session_extend_file(Spending purpose, int descriptor, uint64_t old_size, size_t added);
 
 // Tells the user that something could not be written, unless a process of this recording has
 // already. EDQUOT stands for the budget too.

@@ -5,6 +5,7 @@
 #include "collector/output/catalog.h"
 #include "collector/output/folder.h"
 #include "collector/output/ledger.h"
+#include "collector/sources/sources.h"
 #include "collector/trace/guard.h"
 #include "collector/trace/thread.h"
 #include "common/format/files.h"
@@ -29,6 +30,7 @@ static void admit(uint32_t user)
     if (folder_admit(user)) {
         folder_share(FILE_SESSION);
         catalog_share();
+        sources_share();
         if (ledger_number())
             folder_share_numbered(FILE_LEDGER_PREFIX, ledger_number());
         for (const Thread *thread = threads_first(); thread; thread = thread->next)

@@ -6,6 +6,7 @@
 #include "collector/output/ledger.h"
 #include "collector/output/records.h"
 #include "collector/output/session.h"
+#include "collector/sources/sources.h"
 #include "collector/trace/guard.h"
 
 static uint64_t first_user_cpu_ns;
@@ -38,6 +39,7 @@ void ending_finish(void)
 {
     Thread *caller = thread_find();
     Guard guard = guard_enter_locked();
+    sources_flush();
     LedgerHeader *header = ledger_header();
     if (header && !header->end_ns && !thread_is_guest()) {
         threads_release_ended();

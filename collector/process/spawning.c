@@ -9,6 +9,7 @@
 #include "collector/output/records.h"
 #include "collector/process/control.h"
 #include "collector/process/ending.h"
+#include "collector/sources/sources.h"
 #include "collector/trace/clock.h"
 #include "collector/trace/frames.h"
 #include "collector/trace/guard.h"
@@ -40,6 +41,7 @@ void spawning_begin_child(void)
         local = fresh;
         ending_start();
         control_restart_after_fork();
+        sources_restart_after_fork();
     }
     guard_leave(guard);
 }
@@ -146,6 +148,7 @@ static void after_pthread_create(ArchRegisters *registers)
         guard_leave(guard);
     }
     local.last_birth = NULL;
+    sources_note_new_thread();
 }
 
 const Watcher spawning_thread_watcher = {.on_enter = before_pthread_create,
@@ -168,6 +171,7 @@ ThreadStart trace_thread_started(void *birth)
             thread->entry->parent_tid = copy.parent_tid;
         records_write_parent(thread);
     }
+    sources_begin_thread();
     guard_leave(guard);
     return copy.start;
 }

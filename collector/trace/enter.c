@@ -1,5 +1,7 @@
 #include "collector/trace/call.h"
 
+#include "collector/settings.h"
+#include "collector/sources/branches/edges.h"
 #include "collector/trace/clock.h"
 #include "collector/trace/details.h"
 #include "collector/trace/frames.h"
@@ -49,11 +51,14 @@ Resumption trace_enter_general(uint32_t function, ArchRegisters *registers)
     bool records = hook->is_recorded && hooks_are_recording;
     if (records && !thread)
         thread = thread_create();
+    if (records && settings.counts_edges)
+        edges_count_call(hook, registers);
 
     const Watcher *watcher = hook->watcher;
     if (watcher && watcher->on_enter)
         watcher->on_enter(registers);
-    bool watches_exit = watcher && watcher->on_exit;
+    bool watches_exit =
+        watcher && watcher->on_exit && (!watcher->wants_exit || watcher->wants_exit());
 
     // A tail call arrives with a stub for its return address, and leaves through that same stub.
     const Site *site = NULL;

@@ -105,7 +105,8 @@ bool hook_record(Hook *hook, const char *name, const ConfigGroup *group, const P
 
 static bool is_plain(const Hook *hook)
 {
-    return hook->is_recorded && !hook->counted_because && !hook->watcher && !hook->detail_size;
+    return hook->is_recorded && !hook->counted_because && !hook->watcher && !hook->detail_size &&
+           !settings.counts_edges;
 }
 
 uintptr_t hook_exit_thunk(const Hook *hook)

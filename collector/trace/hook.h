@@ -17,6 +17,7 @@ enum { HOOK_LIMIT = 1 << 22 };
 typedef struct {
     void (*on_enter)(ArchRegisters *registers);
     void (*change_arguments)(ArchRegisters *registers); // after they are captured
+    bool (*wants_exit)(void);                           // after on_enter; NULL for always
     void (*on_exit)(ArchRegisters *registers);
 } Watcher;
 
@@ -31,6 +32,7 @@ typedef struct {
     uintptr_t body;
     uintptr_t *route; // where its gate jumps; NULL while its module is not loaded
     uint64_t address; // in its ELF file
+    uintptr_t entry;  // at run time
     const Watcher *watcher;
     const CapturePlan *capture;
     size_t detail_size; // what an open call needs beyond its start time

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "collector/settings.h"
+#include "collector/sources/branches/edges.h"
 #include "collector/trace/clock.h"
 #include "collector/trace/details.h"
 #include "collector/trace/frames.h"
@@ -110,6 +111,8 @@ void trace_exit_general(uint32_t site, ArchRegisters *registers)
     uint64_t fingerprint = arch_fingerprint(registers);
     Exit exit = {site_numbered(site), arch_stack_position(registers), &fingerprint,
                  arch_results(registers), leave_ns};
+    if (settings.counts_edges)
+        edges_count_return(exit.site, registers);
     close_calls(&exit);
     const Watcher *watcher = hook_get(exit.site->function)->watcher;
     if (watcher && watcher->on_exit)

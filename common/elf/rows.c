@@ -39,17 +39,46 @@ static int64_t scaled(const ElfRows *rows, uint64_t factored)
     return (int64_t)(factored * (uint64_t)rows->frame->data_alignment);
 }
 
-static void set_rule(ElfRows *rows, uint64_t column, ElfReturnRule rule, int64_t offset)
+static ElfReturnRule return_rule_of(ElfRuleKind kind)
+{
+    if (kind == ELF_RULE_SAME)
+        return ELF_RETURN_IN_PLACE;
+    if (kind == ELF_RULE_AT_OFFSET)
+        return ELF_RETURN_SAVED;
+    return kind == ELF_RULE_UNDEFINED ? ELF_RETURN_UNDEFINED : ELF_RETURN_ELSEWHERE;
+}
+
+static void put_rule(ElfRows *rows, uint64_t column, ElfRule rule)
 {
     if (column == rows->frame->return_column) {
-        rows->rules.return_rule = rule;
-        rows->rules.return_offset = offset;
+        rows->rules.return_rule = return_rule_of(rule.kind);
+        rows->rules.return_offset = rule.kind == ELF_RULE_AT_OFFSET ? rule.offset : 0;
     }
+    if (rows->columns && column < ELF_COLUMNS) {
+        rule.column = column;
+        rows->columns->current.rules[column] = rule;
+    }
+}
+
+static void set_rule(ElfRows *rows, uint64_t column, ElfRuleKind kind, int64_t offset)
+{
+    put_rule(rows, column, (ElfRule){kind, .offset = offset});
+}
+
+static ElfRule take_expression(ElfCursor *program, ElfRuleKind kind)
+{
+    ElfCursor block = elf_cursor_take(program, elf_cursor_uleb128(program));
+    return (ElfRule){kind, .expression_size = block.left, .expression = block.bytes};
 }
 
 static void restore_rule(ElfRows *rows, uint64_t column)
 {
-    set_rule(rows, column, rows->initial.return_rule, rows->initial.return_offset);
+    if (column == rows->frame->return_column) {
+        rows->rules.return_rule = rows->initial.return_rule;
+        rows->rules.return_offset = rows->initial.return_offset;
+    }
+    if (rows->columns && column < ELF_COLUMNS)
+        rows->columns->current.rules[column] = rows->columns->initial.rules[column];
 }
 
 // The instructions whose first operand is a column.
@@ -59,34 +88,36 @@ static bool run_column_instruction(ElfRows *rows, uint8_t opcode)
     uint64_t column = elf_cursor_uleb128(program);
     switch (opcode) {
     case CFA_OFFSET_EXTENDED:
-        set_rule(rows, column, ELF_RETURN_SAVED, scaled(rows, elf_cursor_uleb128(program)));
+        set_rule(rows, column, ELF_RULE_AT_OFFSET, scaled(rows, elf_cursor_uleb128(program)));
         return true;
     case CFA_OFFSET_EXTENDED_SF:
-        set_rule(rows, column, ELF_RETURN_SAVED, scaled(rows, elf_cursor_sleb128(program)));
+        set_rule(rows, column, ELF_RULE_AT_OFFSET, scaled(rows, elf_cursor_sleb128(program)));
         return true;
     case CFA_RESTORE_EXTENDED:
         restore_rule(rows, column);
         return true;
     case CFA_UNDEFINED:
-        set_rule(rows, column, ELF_RETURN_UNDEFINED, 0);
+        set_rule(rows, column, ELF_RULE_UNDEFINED, 0);
         return true;
     case CFA_SAME_VALUE:
-        set_rule(rows, column, ELF_RETURN_IN_PLACE, 0);
+        set_rule(rows, column, ELF_RULE_SAME, 0);
         return true;
-    case CFA_REGISTER:
-        set_rule(rows, column,
-                 elf_cursor_uleb128(program) == column ? ELF_RETURN_IN_PLACE : ELF_RETURN_ELSEWHERE,
-                 0);
+    case CFA_REGISTER: {
+        uint64_t other = elf_cursor_uleb128(program);
+        set_rule(rows, column, other == column ? ELF_RULE_SAME : ELF_RULE_IN_REGISTER,
+                 (int64_t)other);
         return true;
+    }
     case CFA_VAL_OFFSET:
     case CFA_VAL_OFFSET_SF:
-        elf_cursor_uleb128(program);
-        set_rule(rows, column, ELF_RETURN_ELSEWHERE, 0);
+        set_rule(rows, column, ELF_RULE_IS_OFFSET,
+                 scaled(rows, elf_cursor_leb128(program, opcode == CFA_VAL_OFFSET_SF)));
         return true;
     case CFA_EXPRESSION:
+        put_rule(rows, column, take_expression(program, ELF_RULE_AT_EXPRESSION));
+        return true;
     case CFA_VAL_EXPRESSION:
-        elf_cursor_take(program, elf_cursor_uleb128(program));
-        set_rule(rows, column, ELF_RETURN_ELSEWHERE, 0);
+        put_rule(rows, column, take_expression(program, ELF_RULE_IS_EXPRESSION));
         return true;
     default:
         return false;
@@ -107,12 +138,16 @@ static bool run_rule_instruction(ElfRows *rows, uint8_t opcode)
     case CFA_REMEMBER_STATE:
         if (rows->remembered_count == ELF_ROWS_MAX_REMEMBERED)
             return false;
+        if (rows->columns)
+            rows->columns->remembered[rows->remembered_count] = rows->columns->current;
         rows->remembered[rows->remembered_count++] = *rules;
         return true;
     case CFA_RESTORE_STATE:
         if (!rows->remembered_count)
             return false;
         *rules = rows->remembered[--rows->remembered_count];
+        if (rows->columns)
+            rows->columns->current = rows->columns->remembered[rows->remembered_count];
         return true;
     case CFA_DEF_CFA:
         rules->cfa_register = (uint16_t)elf_cursor_uleb128(program);
@@ -131,10 +166,13 @@ static bool run_rule_instruction(ElfRows *rows, uint8_t opcode)
     case CFA_DEF_CFA_OFFSET_SF:
         rules->cfa_offset = scaled(rows, elf_cursor_sleb128(program));
         return true;
-    case CFA_DEF_CFA_EXPRESSION:
-        elf_cursor_take(program, elf_cursor_uleb128(program));
+    case CFA_DEF_CFA_EXPRESSION: {
+        ElfRule rule = take_expression(program, ELF_RULE_IS_EXPRESSION);
+        if (rows->columns)
+            rows->columns->current.rules[ELF_CFA_COLUMN] = rule;
         rules->cfa_register = ELF_CFA_BY_EXPRESSION;
         return true;
+    }
     default:
         return run_column_instruction(rows, opcode);
     }
@@ -149,7 +187,7 @@ static bool run_instruction(ElfRows *rows)
     if (opcode >= CFA_RESTORE)
         restore_rule(rows, operand);
     else if (opcode >= CFA_OFFSET)
-        set_rule(rows, operand, ELF_RETURN_SAVED, scaled(rows, elf_cursor_uleb128(program)));
+        set_rule(rows, operand, ELF_RULE_AT_OFFSET, scaled(rows, elf_cursor_uleb128(program)));
     else if (opcode >= CFA_ADVANCE_LOC)
         rows->end += step * operand;
     else if (opcode >= CFA_ADVANCE_LOC1 && opcode <= CFA_ADVANCE_LOC4)
@@ -163,6 +201,14 @@ static bool run_instruction(ElfRows *rows)
 
 void elf_rows_begin(ElfRows *rows, const ElfFrame *frame)
 {
+    elf_rows_begin_columns(rows, frame, NULL);
+}
+
+void elf_rows_begin_columns(ElfRows *rows, const ElfFrame *frame, ElfColumns *columns)
+{
+    rows->columns = columns;
+    if (columns)
+        columns->initial = columns->current = (ElfColumnRules){0};
     rows->frame = frame;
     rows->program = frame->initial_instructions;
     rows->initial = rows->rules = (ElfRules){.cfa_register = ELF_CFA_BY_EXPRESSION};
@@ -173,6 +219,8 @@ void elf_rows_begin(ElfRows *rows, const ElfFrame *frame)
     if (!rows->program.failed)
         rows->program = frame->instructions;
     rows->initial = rows->rules;
+    if (columns)
+        columns->initial = columns->current;
     rows->start = rows->end = frame->start;
 }
 

@@ -6,9 +6,14 @@
 #define FILE_BINARY_PREFIX "calls."  // + thread id
 #define FILE_CATALOG_PREFIX "hooks." // + a number that is unique in the recording
 #define FILE_LEDGER_PREFIX "ledger." // + a number that is unique in the recording
+// Journals, also with such a number.
+#define FILE_SAMPLES_PREFIX "samples."
+#define FILE_HEAP_PREFIX "heap."
+#define FILE_BRANCHES_PREFIX "branches."
 
 // All of them, for moving a recording.
 #define FILE_NUMBERED_PREFIXES                                                                     \
-    FILE_TEXT_PREFIX, FILE_BINARY_PREFIX, FILE_CATALOG_PREFIX, FILE_LEDGER_PREFIX
+    FILE_TEXT_PREFIX, FILE_BINARY_PREFIX, FILE_CATALOG_PREFIX, FILE_LEDGER_PREFIX,                 \
+        FILE_SAMPLES_PREFIX, FILE_HEAP_PREFIX, FILE_BRANCHES_PREFIX
 
 #define DEFAULT_RECORDING "record.data"

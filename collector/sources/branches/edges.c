@@ -1,0 +1,90 @@
+#include "collector/sources/branches/edges.h"
+
+#include <stdlib.h>
+
+#include "collector/sources/journal.h"
+#include "collector/sources/random.h"
+#include "collector/trace/frames.h"
+#include "collector/trace/guard.h"
+
+typedef struct {
+    uintptr_t key; // a hash of the rest
+    JournalEdge *stored;
+} Edge;
+
+static Table *edges = &table_empty;
+
+void edges_start(void)
+{
+    journal_open(JOURNAL_OF_EDGES, 0);
+}
+
+void edges_stop(void)
+{
+    // The table is kept, as another thread may still be reading it.
+    __atomic_store_n(&edges, &table_empty, __ATOMIC_RELEASE);
+}
+
+void edges_restart_after_fork(void)
+{
+    edges_stop();
+}
+
+static Edge *add(uintptr_t key, EdgeKind kind, uintptr_t from, uintptr_t to)
+{
+    JournalEdge *stored = journal_add(JOURNAL_OF_EDGES, sizeof *stored);
+    Edge *edge = stored ? malloc(sizeof *edge) : NULL;
+    if (edge) {
+        *edge = (Edge){key, stored};
+        stored->from = from;
+        stored->to = to;
+        stored->kind = kind;
+        journal_publish(&stored->record, JOURNAL_EDGE);
+        if (table_add(&edges, offsetof(Edge, key), edge))
+            return edge;
+    }
+    free(edge);
+    journal_count_lost(JOURNAL_OF_EDGES, 1);
+    return NULL;
+}
+
+// The hook is part of the key, as another module may come to lie at the same addresses.
+static void count(const Hook *hook, EdgeKind kind, uintptr_t from, uintptr_t to)
+{
+    uintptr_t key = random_mix(random_mix(random_mix(from) + to) + hook->id * 4 + kind);
+    Edge *edge = table_find(&edges, offsetof(Edge, key), key);
+    if (!edge) {
+        Guard guard = guard_enter_locked();
+        edge = table_find(&edges, offsetof(Edge, key), key) ?: add(key, kind, from, to);
+        guard_leave(guard);
+    }
+    if (edge)
+        __atomic_add_fetch(&edge->stored->count, 1, __ATOMIC_RELAXED);
+}
+
+// The function that will return through `site`: its own, or the last that was tail-called.
+static const Hook *running_hook(const Site *site, const ArchRegisters *registers)
+{
+    Slot *slot = frames_find_slot(arch_stack_position(registers));
+    Call **link = slot && slot->frame.key != site->key ? frames_match(slot, site, NULL) : NULL;
+    return hook_get(link ? (*link)->frame.stored.function : site->function);
+}
+
+void edges_count_call(const Hook *hook, const ArchRegisters *registers)
+{
+    uintptr_t return_address = arch_return_address(registers);
+    const Site *site = site_of_stub(return_address);
+    if (site)
+        count(hook, EDGE_TAIL_CALL, running_hook(site, registers)->entry, hook->entry);
+    else
+        count(hook, EDGE_CALL, return_address - 1, hook->entry);
+}
+
+void edges_count_return(const Site *site, const ArchRegisters *registers)
+{
+    // A forked child returns from fork, and must not count in its parent's journal.
+    thread_find();
+    const Hook *hook = running_hook(site, registers);
+    if (hook->is_recorded && hooks_are_recording && !site_of_stub(site->return_address))
+        count(hook, EDGE_RETURN, hook->entry, site->return_address - 1);
+}

@@ -1,0 +1,166 @@
+#include "collector/sources/heap/allocators.h"
+
+#include <string.h>
+
+#include "collector/settings.h"
+#include "collector/sources/heap/heap.h"
+
+#define ARGUMENT(number) arch_arguments(registers)[(number)-1]
+#define ALLOCATES(function)                                                                        \
+    {                                                                                              \
+        .on_enter = (function), .wants_exit = heap_profile_wants_exit,                             \
+        .on_exit = heap_profile_exit                                                               \
+    }
+
+#define DEFINE_FOR_ARGUMENT(number)                                                                \
+    static void allocate_by_##number(ArchRegisters *registers)                                     \
+    {                                                                                              \
+        heap_profile_enter(registers, ARGUMENT(number), NULL);                                     \
+    }                                                                                              \
+    static void free_by_##number(ArchRegisters *registers)                                         \
+    {                                                                                              \
+        heap_profile_free(ARGUMENT(number));                                                       \
+    }
+
+DEFINE_FOR_ARGUMENT(1)
+DEFINE_FOR_ARGUMENT(2)
+DEFINE_FOR_ARGUMENT(3)
+
+static void enter_calloc(ArchRegisters *registers)
+{
+    heap_profile_enter(registers, ARGUMENT(1) * ARGUMENT(2), NULL);
+}
+
+static void enter_realloc(ArchRegisters *registers)
+{
+    heap_profile_free(ARGUMENT(1));
+    heap_profile_enter(registers, ARGUMENT(2), NULL);
+}
+
+static void enter_posix_memalign(ArchRegisters *registers)
+{
+    heap_profile_enter(registers, ARGUMENT(3), (const uintptr_t *)ARGUMENT(1));
+}
+
+// By the argument that holds the size, or the block.
+static const Watcher allocators[] = {ALLOCATES(allocate_by_1), ALLOCATES(allocate_by_2),
+                                     ALLOCATES(allocate_by_3)};
+static const Watcher releasers[] = {
+    {.on_enter = free_by_1}, {.on_enter = free_by_2}, {.on_enter = free_by_3}};
+static const Watcher calloc_watcher = ALLOCATES(enter_calloc);
+static const Watcher realloc_watcher = ALLOCATES(enter_realloc);
+static const Watcher posix_memalign_watcher = ALLOCATES(enter_posix_memalign);
+
+static const struct {
+    const char *name;
+    const Watcher *watcher;
+} c_functions[] = {
+    {"malloc", &allocators[0]},
+    {"mallocx", &allocators[0]},
+    {"valloc", &allocators[0]},
+    {"pvalloc", &allocators[0]},
+    {"memalign", &allocators[1]},
+    {"aligned_alloc", &allocators[1]},
+    {"posix_memalign", &posix_memalign_watcher},
+    {"calloc", &calloc_watcher},
+    {"realloc", &realloc_watcher},
+    {"rallocx", &realloc_watcher},
+    {"free", &releasers[0]},
+    {"free_sized", &releasers[0]},
+    {"free_aligned_sized", &releasers[0]},
+    {"dallocx", &releasers[0]},
+    {"sdallocx", &releasers[0]},
+};
+
+// Returns what follows `prefix` in `text`, or NULL.
+static const char *after(const char *text, const char *prefix)
+{
+    for (; *prefix; text++, prefix++)
+        if (*text != *prefix)
+            return NULL;
+    return text;
+}
+
+static const Watcher *find_c_function(const char *name)
+{
+    // jemalloc, also as Rust builds it, tcmalloc and mimalloc, where they stand beside libc's.
+    name = after(name, "je_") ?: after(name, "_rjem_") ?: after(name, "tc_") ?: after(name, "mi_") ?: name;
+    for (size_t i = 0; i < sizeof c_functions / sizeof *c_functions; i++)
+        if (name[0] == c_functions[i].name[0] && strcmp(name, c_functions[i].name) == 0)
+            return c_functions[i].watcher;
+    return NULL;
+}
+
+// The replaceable forms, and not the placement forms, which allocate nothing.
+static bool has_standard_parameters(const char *rest)
+{
+    rest = after(rest, "St11align_val_t") ?: rest;
+    return !*rest || strcmp(rest, "RKSt9nothrow_t") == 0;
+}
+
+static const Watcher *find_operator(const char *name, const char *soname)
+{
+    const char *made = after(name, "_Znwm") ?: after(name, "_Znam");
+    const char *deleted = after(name, "_ZdlPv") ?: after(name, "_ZdaPv");
+    // Those of the C++ libraries only call malloc and free, so hooks would only cost time.
+    if ((!made && !deleted) || (soname && (after(soname, "libstdc++.") || after(soname, "libc++"))))
+        return NULL;
+    if (made)
+        return has_standard_parameters(made) ? &allocators[0] : NULL;
+    return has_standard_parameters(after(deleted, "m") ?: deleted) ? &releasers[0] : NULL;
+}
+
+// Reads one entry of RECORD_HEAP_FUNCTIONS and moves behind it. Returns NULL if it is faulty.
+static const Watcher *read_entry(const char **text, size_t *name_length)
+{
+    const char *colon = *text;
+    while (*colon && *colon != ':' && *colon != ',')
+        colon++;
+    const char *allocating = after(colon, ":alloc");
+    const char *rest = allocating ?: after(colon, ":free");
+    if (!rest || colon == *text)
+        return NULL;
+    size_t index = 0;
+    if (rest[0] == ':' && rest[1] >= '1' && rest[1] <= '3') {
+        index = rest[1] - '1';
+        rest += 2;
+    }
+    if (*rest && *rest != ',')
+        return NULL;
+    *name_length = colon - *text;
+    *text = *rest ? rest + 1 : rest;
+    return allocating ? &allocators[index] : &releasers[index];
+}
+
+bool allocators_are_well_listed(const char *text)
+{
+    for (size_t length; *text;)
+        if (!read_entry(&text, &length))
+            return false;
+    return true;
+}
+
+static const Watcher *find_listed(const char *name)
+{
+    for (const char *text = settings.heap_functions; text && *text;) {
+        const char *entry = text;
+        size_t length = 0;
+        const Watcher *watcher = read_entry(&text, &length);
+        if (!watcher || (strncmp(name, entry, length) == 0 && !name[length]))
+            return watcher;
+    }
+    return NULL;
+}
+
+const Watcher *allocators_find(const char *name, const char *soname)
+{
+    if (!settings.heap_interval)
+        return NULL;
+    return find_listed(name) ?: find_operator(name, soname) ?: find_c_function(name);
+}
+
+bool allocators_need(const Watcher *watcher, bool sees_entries)
+{
+    bool frees = (uintptr_t)watcher - (uintptr_t)releasers < sizeof releasers;
+    return watcher->on_exit == heap_profile_exit || (frees && !sees_entries);
+}

@@ -1,0 +1,150 @@
+#include "collector/sources/heap/heap.h"
+
+#include <time.h>
+
+#include "collector/settings.h"
+#include "collector/sources/heap/blocks.h"
+#include "collector/sources/journal.h"
+#include "collector/sources/random.h"
+#include "collector/trace/clock.h"
+#include "collector/trace/guard.h"
+#include "collector/trace/hook.h"
+#include "collector/trace/thread.h"
+
+static _Thread_local struct {
+    uint64_t countdown; // bytes before the next sampled one; 0 while a sampled call is open
+    uint64_t random;
+    uint32_t round; // for which the countdown was drawn
+
+    // The sampled call that is open.
+    uintptr_t position; // 0 for none
+    uint64_t size;
+    const uintptr_t *result;
+} own __attribute__((tls_model("initial-exec")));
+
+// Changes when the profile starts or stops, and in a forked child, whose draws must be its own.
+static uint32_t current_round;
+static uint64_t interval; // 0 while off
+
+void heap_profile_start(void)
+{
+    journal_open(JOURNAL_OF_HEAP, settings.heap_interval);
+    interval = settings.heap_interval;
+    current_round++;
+}
+
+void heap_profile_stop(void)
+{
+    if (!interval)
+        return;
+    interval = 0;
+    current_round++;
+    blocks_forget();
+}
+
+void heap_profile_restart_after_fork(void)
+{
+    if (!interval)
+        return;
+    current_round++;
+    blocks_forget();
+}
+
+static uint64_t draw(void)
+{
+    return interval ? random_exponential(random_next(&own.random), interval) : UINT64_MAX;
+}
+
+__attribute__((noinline)) static void enter_slowly(ArchRegisters *registers, uint64_t size,
+                                                   const uintptr_t *result)
+{
+    // The distribution has no memory, so a countdown may be drawn anew at any time.
+    if (own.round != current_round || own.position) {
+        if (own.round != current_round)
+            own.random = random_mix(clock_read_system(CLOCK_MONOTONIC) ^ (uintptr_t)&own);
+        own.round = current_round;
+        own.position = 0;
+        own.countdown = draw();
+    }
+    uint64_t bytes = size ?: 1;
+    if (own.countdown >= bytes) {
+        own.countdown -= bytes;
+        return;
+    }
+    own.countdown = 0;
+    own.position = arch_stack_position(registers);
+    own.size = size;
+    own.result = result;
+}
+
+void heap_profile_enter(ArchRegisters *registers, uint64_t size, const uintptr_t *result)
+{
+    if (__builtin_expect(own.countdown > size && size && own.round == current_round, true))
+        own.countdown -= size;
+    else
+        enter_slowly(registers, size, result);
+}
+
+bool heap_profile_wants_exit(void)
+{
+    return own.position;
+}
+
+static void write_allocation(const Stack *stack, uintptr_t address, uint64_t size)
+{
+    uint32_t id = stack ? journal_add_stack(JOURNAL_OF_HEAP, stack) : 0;
+    JournalAllocation *allocation = id ? journal_add(JOURNAL_OF_HEAP, sizeof *allocation) : NULL;
+    if (!allocation || !blocks_add(address, allocation)) {
+        journal_count_lost(JOURNAL_OF_HEAP, 1);
+        return;
+    }
+    allocation->tid = sys_call(SYS_gettid);
+    allocation->stack = id;
+    allocation->size = size;
+    journal_publish(&allocation->record, JOURNAL_ALLOCATION);
+}
+
+// The block was freed, or is found to have been.
+static void end_block(uintptr_t address)
+{
+    JournalAllocation *allocation = blocks_remove(address);
+    if (allocation)
+        __atomic_store_n(&allocation->freed_ns, clock_read() ?: 1, __ATOMIC_RELAXED);
+}
+
+void heap_profile_exit(ArchRegisters *registers)
+{
+    if (own.position != arch_stack_position(registers))
+        return;
+    own.position = 0;
+    own.countdown = draw();
+    uintptr_t address = arch_results(registers)[0];
+    if (own.result)
+        address = (int)address == 0 ? *own.result : 0;
+    if (!address || !interval || !hooks_are_recording || thread_is_guest())
+        return;
+
+    Guard guard = guard_enter();
+    const Stack *stack = unwind_here();
+    Guard locked = guard_enter_locked();
+    end_block(address);
+    write_allocation(stack, address, own.size);
+    guard_leave(locked);
+    unwind_release(stack);
+    guard_leave(guard);
+}
+
+__attribute__((noinline)) static void free_slowly(uintptr_t address)
+{
+    if (!blocks_hold(address))
+        return;
+    Guard guard = guard_enter_locked();
+    end_block(address);
+    guard_leave(guard);
+}
+
+void heap_profile_free(uintptr_t address)
+{
+    if (__builtin_expect(blocks_may_hold(address), false))
+        free_slowly(address);
+}

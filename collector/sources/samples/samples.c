@@ -1,0 +1,67 @@
+#include "collector/sources/samples/samples.h"
+
+#include <string.h>
+
+#include "collector/settings.h"
+#include "collector/sources/journal.h"
+#include "collector/system/syscall.h"
+#include "collector/trace/guard.h"
+#include "collector/trace/hook.h"
+
+void samples_start(void)
+{
+    journal_open(JOURNAL_OF_SAMPLES, settings.sample_period_ns);
+}
+
+static void write_sample(const Stack *stack, uint32_t weight, uint32_t flags)
+{
+    uint32_t id = stack ? journal_add_stack(JOURNAL_OF_SAMPLES, stack) : 0;
+    JournalSample *sample = id ? journal_add(JOURNAL_OF_SAMPLES, sizeof *sample) : NULL;
+    if (!sample) {
+        journal_count_lost(JOURNAL_OF_SAMPLES, weight);
+        return;
+    }
+    sample->tid = sys_call(SYS_gettid);
+    sample->stack = id;
+    sample->weight = weight;
+    sample->flags = flags | (stack->begins_in_collector ? SAMPLE_IN_COLLECTOR : 0);
+    journal_publish(&sample->record, JOURNAL_SAMPLE);
+}
+
+static void take(const ucontext_t *interrupted, uint32_t weight, uint32_t flags)
+{
+    Guard guard = guard_enter();
+    if (hooks_are_recording) {
+        const Stack *stack = unwind_signal(interrupted);
+        Guard locked = guard_enter_locked();
+        write_sample(stack, weight, flags);
+        guard_leave(locked);
+        unwind_release(stack);
+    }
+    guard_leave(guard);
+}
+
+void samples_take_by_clock(const ucontext_t *interrupted)
+{
+    take(interrupted, 1, 0);
+}
+
+static bool follows_system_call(const ucontext_t *interrupted)
+{
+    Context context;
+    arch_context_of_signal(&context, interrupted);
+    size_t size = arch_conventions.system_call_size;
+    uintptr_t instruction = context.registers[arch_conventions.pc] - size;
+    Memory memory;
+    memory_reset(&memory, (uintptr_t)&memory);
+    return memory_is_readable(&memory, instruction, size) &&
+           memcmp((const void *)instruction, arch_conventions.system_call, size) == 0;
+}
+
+void samples_take_by_timer(const ucontext_t *interrupted, uint32_t weight, bool only_system_calls)
+{
+    if (follows_system_call(interrupted))
+        take(interrupted, weight, SAMPLE_BY_TICK | SAMPLE_IN_KERNEL);
+    else if (!only_system_calls)
+        take(interrupted, weight, SAMPLE_BY_TICK);
+}

@@ -1,0 +1,13 @@
+// Stack samples: RECORD_SAMPLE. tickers.h says when they are taken.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+// Needs the collector's lock.
+void samples_start(void);
+
+// These run in the handler of the tick signal. `weight` is in periods.
+void samples_take_by_clock(const ucontext_t *interrupted);
+void samples_take_by_timer(const ucontext_t *interrupted, uint32_t weight, bool only_system_calls);

@@ -1,0 +1,46 @@
+// Where the process's code lies, and its unwind data, for readers that can take no lock.
+//
+// The unwind data is read from our own mapping of each module's file, so a dlclose in another
+// thread cannot take it away, and the loader is never asked.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "collector/modules/module.h"
+#include "common/elf/frames.h"
+
+typedef enum {
+    CODE_OF_MODULE,
+    CODE_OF_PATCHES, // the gates and bodies of a module
+    CODE_OF_COLLECTOR,
+} CodeKind;
+
+typedef struct {
+    uintptr_t start;
+    uintptr_t end;
+    uintptr_t bias;
+    CodeKind kind;
+    const Module *module; // NULL for the vDSO
+    ElfImage *image;
+    ElfFrames *frames;
+} CodeRange;
+
+typedef struct CodeMap {
+    uint64_t generation; // counts from 1
+    struct CodeMap *older;
+    VECTOR(CodeRange) ranges; // sorted
+} CodeMap;
+
+// Must be isolated.
+void code_map_update(const Module *first);
+
+// The map stays as it is until it is released. NULL before the first update.
+const CodeMap *code_map_hold(void);
+void code_map_release(void);
+void code_map_restart_after_fork(void);
+
+// NULL if the address is in none.
+const CodeRange *code_map_find(const CodeMap *map, uintptr_t address);
+// Both are 0 if it is not known.
+void code_map_find_vdso(uint64_t *start, uint64_t *end);

@@ -1,0 +1,83 @@
+#include "collector/sources/stacks/recipe.h"
+
+#include "collector/trace/hook.h"
+
+// An endbr64 or a bti stays in front of the patch.
+enum { LANDING_PAD_SIZE = 4 };
+
+static const Hook *find_hook(const Module *module, uintptr_t address)
+{
+    const Hook *nearest = NULL;
+    size_t position = 0;
+    const Table *hooks = __atomic_load_n(&module->hooks, __ATOMIC_CONSUME);
+    for (const Hook *hook; (hook = table_next(hooks, &position));)
+        if (hook->route && hook->body - ARCH_GATE_SIZE <= address &&
+            (!nearest || hook->body > nearest->body))
+            nearest = hook;
+    return nearest;
+}
+
+// How many of the first `size` bytes at `body` are those of the file at `address`.
+static size_t count_copied(const ElfImage *image, uint64_t address, uintptr_t body, size_t size)
+{
+    size_t available = 0, count = 0;
+    const uint8_t *original = elf_image_bytes_from(image, address, &available);
+    while (original && count < size && count < available &&
+           original[count] == ((const uint8_t *)body)[count])
+        count++;
+    return count;
+}
+
+// Gates and bodies have no unwind data. In a gate, the stack is as at the function's entry. A body
+// begins with a copy of the first instructions, and those that had to be rewritten are loads and
+// branches, which leave the stack alone. Returns the place in the function that stands for
+// `address`, or 0.
+static uintptr_t map_back(Recipe *recipe, const CodeRange *range, uintptr_t address, Memory *memory)
+{
+    const Hook *hook = find_hook(range->module, address);
+    if (!hook)
+        return 0;
+    uintptr_t entry = hook->entry, body = hook->body;
+    recipe->is_gate = address < body;
+    if (recipe->is_gate || !range->image || !memory_is_readable(memory, body, address - body))
+        return entry;
+    size_t plain = count_copied(range->image, hook->address, body, address - body);
+    size_t padded =
+        count_copied(range->image, hook->address + LANDING_PAD_SIZE, body, address - body);
+    return entry + (padded > plain ? LANDING_PAD_SIZE + padded : plain);
+}
+
+static void read_rules(Recipe *recipe, const ElfFrames *frames, uint64_t address)
+{
+    ElfFrame frame;
+    ElfRows rows;
+    ElfColumns columns;
+    if (!elf_frames_find(frames, address, &frame) || frame.return_column >= ELF_COLUMNS)
+        return;
+    elf_rows_begin_columns(&rows, &frame, &columns);
+    if (!elf_rows_seek(&rows, address) || rows.rules.cfa_register >= ELF_COLUMNS)
+        return;
+    recipe->has_rules = true;
+    recipe->is_signal_frame = frame.is_signal_frame;
+    recipe->return_column = frame.return_column;
+    recipe->cfa_register = rows.rules.cfa_register;
+    recipe->cfa = recipe->cfa_register == ELF_CFA_BY_EXPRESSION
+                      ? columns.current.rules[ELF_CFA_COLUMN]
+                      : (ElfRule){.offset = rows.rules.cfa_offset};
+    for (size_t column = 0; column < ELF_COLUMNS; column++)
+        if (columns.current.rules[column].kind != ELF_RULE_SAME)
+            recipe->rules[recipe->rule_count++] = columns.current.rules[column];
+}
+
+void recipe_make(Recipe *recipe, const CodeMap *map, uintptr_t address, Memory *memory)
+{
+    const CodeRange *range = code_map_find(map, address);
+    recipe->is_gate = recipe->has_rules = false;
+    recipe->rule_count = 0;
+    recipe->is_in_module = range;
+    if (range && range->kind == CODE_OF_PATCHES)
+        address = map_back(recipe, range, address, memory);
+    recipe->shown = range && range->kind == CODE_OF_COLLECTOR ? 0 : address;
+    if (range && range->frames && address)
+        read_rules(recipe, range->frames, address - range->bias);
+}

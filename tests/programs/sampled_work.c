@@ -1,0 +1,215 @@
+// Spends its time in known places. Arguments: a scenario, and how many rounds of some 2 ms.
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define KEPT __attribute__((noinline))
+
+static volatile uint64_t sink;
+static int rounds;
+
+__attribute__((always_inline)) static inline void churn(long steps)
+{
+    uint64_t state = sink;
+    for (long i = 0; i < steps; i++)
+        state = state * 6364136223846793005U + (state >> 33); // the hot line
+    sink = state;
+}
+
+KEPT static void heavy(void)
+{
+    churn(600000);
+}
+
+KEPT static void medium(void)
+{
+    churn(300000);
+}
+
+KEPT static void light(void)
+{
+    churn(100000);
+}
+
+KEPT static void middle(void)
+{
+    heavy();
+    light();
+    sink++;
+}
+
+KEPT static void outer(void)
+{
+    middle();
+    medium();
+    sink++;
+}
+
+KEPT static void *work(void *unused)
+{
+    for (int i = 0; i < rounds; i++)
+        outer();
+    return unused;
+}
+
+KEPT static uint64_t tiny(uint64_t value)
+{
+    sink = value;
+    return value + sink;
+}
+
+KEPT static void call_tiny(void)
+{
+    for (long i = 0; i < rounds * 20000L; i++)
+        tiny(i);
+    sink++;
+}
+
+KEPT static void compact_table(void)
+{
+    churn(5000000);
+}
+
+KEPT static void handle_request(int number)
+{
+    light();
+    if (number % 100 == 50)
+        compact_table();
+    sink++;
+}
+
+KEPT static void recurse(int depth)
+{
+    if (depth)
+        recurse(depth - 1);
+    else
+        work(NULL);
+    sink++;
+}
+
+KEPT static void read_zeros(void)
+{
+    static char bytes[1 << 20];
+    int zeros = open("/dev/zero", O_RDONLY);
+    for (int i = 0; i < rounds * 40; i++)
+        if (read(zeros, bytes, sizeof bytes) != sizeof bytes)
+            abort();
+}
+
+KEPT static void on_signal(int number)
+{
+    work(NULL);
+    sink += number;
+}
+
+static void *work_with_signals_blocked(void *unused)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    work(unused);
+    sigpending(&all);
+    return sigisemptyset(&all) ? NULL : &rounds;
+}
+
+static int run_threads(void)
+{
+    pthread_t threads[2];
+    void *failure = NULL;
+    for (int i = 0; i < 2; i++)
+        pthread_create(&threads[i], NULL, work_with_signals_blocked, NULL);
+    // This makes glibc send its own signal 33 to both.
+    for (int i = 0; i < 20; i++)
+        if (setgid(getgid()) != 0)
+            return 1;
+    for (int i = 0; i < 2 && !failure; i++)
+        pthread_join(threads[i], &failure);
+    return failure != NULL;
+}
+
+static void *work_briefly(void *unused)
+{
+    light();
+    return unused;
+}
+
+static void run_brief_threads(void)
+{
+    for (int i = 0; i < rounds * 10; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, work_briefly, NULL);
+        pthread_join(thread, NULL);
+    }
+}
+
+static int count_interruptions(void)
+{
+    sigset_t all, none;
+    sigfillset(&all);
+    sigemptyset(&none);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    int interruptions = 0;
+    for (int i = 0; i < rounds * 30; i++) {
+        churn(20000);
+        interruptions += nanosleep(&(struct timespec){0, 1000}, NULL) != 0;
+        interruptions += ppoll(NULL, 0, &(struct timespec){0, 1000}, &none) != 0;
+    }
+    return interruptions;
+}
+
+static int run_children(char *program, char *count)
+{
+    for (int i = 0; i < 2; i++) {
+        if (fork() == 0) {
+            work(NULL);
+            if (i)
+                execl(program, program, "killed", count, NULL);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        return 2;
+    const char *scenario = argv[1];
+    rounds = atoi(argv[2]);
+    if (!strcmp(scenario, "threads"))
+        return run_threads();
+    if (!strcmp(scenario, "sleeps"))
+        return count_interruptions() != 0;
+    if (!strcmp(scenario, "children"))
+        return run_children(argv[0], argv[2]);
+    if (!strcmp(scenario, "brief")) {
+        run_brief_threads();
+    } else if (!strcmp(scenario, "tiny")) {
+        call_tiny();
+    } else if (!strcmp(scenario, "deep")) {
+        recurse(2000);
+    } else if (!strcmp(scenario, "kernel")) {
+        read_zeros();
+    } else if (!strcmp(scenario, "handler")) {
+        signal(SIGPROF, on_signal);
+        raise(SIGPROF);
+    } else if (!strcmp(scenario, "requests")) {
+        for (int i = 0; i < rounds * 10; i++)
+            handle_request(i);
+    } else {
+        work(NULL);
+        if (!strcmp(scenario, "killed"))
+            raise(SIGKILL);
+    }
+    return 0;
+}
