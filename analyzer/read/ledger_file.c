@@ -106,6 +106,9 @@ static bool read_frames(Reader *reader, uint64_t offset, LedgerBlock block)
         if (!fetch(reader, offset + at, &frame, sizeof frame))
             return false;
         OpenFrame open = {frame.enter_ns, frame.function, frames.tid};
+        if (frame.function && !frames.tid && frames.stride >= sizeof frame + sizeof open.tid &&
+            !fetch(reader, offset + at + sizeof frame, &open.tid, sizeof open.tid))
+            return false;
         if (frame.function)
             g_array_append_val(reader->ledger->frames, open);
     }

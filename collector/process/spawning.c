@@ -29,8 +29,7 @@ void spawning_begin_child(void)
     Guard guard = guard_enter();
     // A signal handler may have got here first.
     if (!thread_generation.value || thread_is_guest()) {
-        Local fresh = {.is_inside = true,
-                       .parent_tid = forking_tid(),
+        Local fresh = {.parent_tid = forking_tid(),
                        .birth_ns = local.spawning ? local.spawn_ns : clock_read()};
         guard_restart_after_fork();
         heap_restart_after_fork();

@@ -32,16 +32,17 @@ __attribute__((noinline)) static void touch_stack(void)
 
 Guard guard_enter(void)
 {
-    Guard guard = {.is_outermost = !local.is_inside};
+    Guard guard = {.is_guest = thread_is_guest()};
+    guard.is_outermost = !local.is_guarded[guard.is_guest];
     if (!guard.is_outermost)
         return guard;
     touch_stack();
     // The kernel kills a thread that causes one of these while it is blocked.
     uint64_t held = ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSYS));
     sys_call(SYS_rt_sigprocmask, SIG_BLOCK, &held, &guard.signal_mask, sizeof held);
-    local.is_inside = true;
+    local.is_guarded[guard.is_guest] = true;
     local.ready = NULL;
-    guard.start_ns = session ? clock_read() : 0;
+    guard.start_ns = session && !guard.is_guest ? clock_read() : 0;
     return guard;
 }
 
@@ -71,7 +72,7 @@ void guard_leave(Guard guard)
             local.pause_start_ns = guard.start_ns;
         local.pause_ns += now - guard.start_ns;
     }
-    local.is_inside = false;
+    local.is_guarded[guard.is_guest] = false;
     sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &guard.signal_mask, NULL, sizeof guard.signal_mask);
 }
 

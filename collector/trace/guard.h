@@ -8,6 +8,7 @@
 typedef struct {
     uint64_t signal_mask;
     uint64_t start_ns;
+    bool is_guest;
     bool is_outermost;
     bool took_lock;
 } Guard;

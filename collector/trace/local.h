@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "collector/system/syscall.h"
+
 struct Thread;
 
 typedef struct {
@@ -12,7 +14,7 @@ typedef struct {
     struct Thread *ready;
     struct Thread *owned;
 
-    bool is_inside; // under a guard: calls are our own, and are not recorded
+    bool is_guarded[2]; // this thread, and a child that shares this storage
 
     // While a child is being made, a call may come from the child, so each is checked by its tid.
     uint8_t spawning;
@@ -32,3 +34,15 @@ typedef struct {
 } Local;
 
 extern _Thread_local Local local __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+// Whether the caller is a child of the thread that this storage was made for.
+static inline bool thread_is_guest(void)
+{
+    return (local.spawning || local.has_lodger) && sys_call(SYS_gettid) != local.spawner_tid;
+}
+
+// Whether the caller is under a guard, where calls are our own and are not recorded.
+static inline bool thread_is_guarded(void)
+{
+    return local.is_guarded[thread_is_guest()];
+}

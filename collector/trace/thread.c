@@ -60,11 +60,6 @@ static Thread **link_to(uint32_t tid)
     return link;
 }
 
-bool thread_is_guest(void)
-{
-    return (local.spawning || local.has_lodger) && sys_call(SYS_gettid) != local.spawner_tid;
-}
-
 static Thread *find_guest(void)
 {
     Guard guard = guard_enter_locked();

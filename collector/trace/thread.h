@@ -65,8 +65,6 @@ static inline void thread_log_pause(Thread *thread)
         thread_log_pause_now(thread);
 }
 
-bool thread_is_guest(void);
-
 // Another thread's needs the collector's lock.
 void thread_refresh_name(Thread *thread);
 

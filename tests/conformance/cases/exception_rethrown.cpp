@@ -41,7 +41,7 @@ TRACED int wrap(int code)
 TRACED int recurse(int level)
 {
     if (level != 3)
-        return (level ? recurse(level - 1) : fail(0)) * 3 + level;
+        return (level ? recurse(level - 1) : fail(0)) * 3 ^ level;
     try {
         return recurse(level - 1);
     } catch (int) {

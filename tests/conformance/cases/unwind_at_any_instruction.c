@@ -37,14 +37,14 @@ static void on_tick(int number)
     }
 }
 
-// Gates and bodies lie in no module, and have no unwind data.
+// Gates, bodies and jumps placed in padding have no unwind data: a backtrace ends where it starts.
 static int is_broken(void **stack, int depth)
 {
     Dl_info info;
     for (int i = 0; i < depth; i++)
         if (dladdr(stack[i], &info) && info.dli_sname && !strcmp(info.dli_sname, "main"))
             return 0;
-    return depth > 3 || dladdr(stack[depth - 1], &info);
+    return depth > 3 || (dladdr(stack[depth - 1], &info) && strstr(info.dli_fname, "librecord"));
 }
 
 int main(void)
