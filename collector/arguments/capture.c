@@ -3,6 +3,7 @@
 #include "collector/arguments/text.h"
 
 #define OUT_OF_LINE __attribute__((noinline))
+#define IN_LINE __attribute__((always_inline)) inline
 
 // What a value is read from.
 typedef struct {
@@ -182,19 +183,17 @@ void capture_entry(const CapturePlan *plan, const uint64_t *registers, const voi
         read_memory_at_entry(plan, registers, (uintptr_t)stack, call);
 }
 
-static char *write_word(char *out, const Value *value, uint64_t word)
+IN_LINE static char *write_word(char *out, const Value *value, uint64_t word)
 {
-    Field field = value->step.field;
-    return value->showing == SHOW_INTEGER
-               ? text_write_integer(out, field_extend(field, word), field.is_signed)
-               : text_write_address(out, word);
+    if (value->showing == SHOW_ADDRESS)
+        return text_write_address(out, word);
+    word = ((word & value->mask) ^ value->sign_bit) - value->sign_bit;
+    return text_write_integer(out, word, value->sign_bit);
 }
 
-static bool is_failure(const Value *result, uint64_t word)
+static bool is_failure(const CapturePlan *plan, uint64_t word)
 {
-    StepKind kind = result->step.kind;
-    bool is_pointer = kind != STEP_INTEGER && kind != STEP_ENUM;
-    return ~word << (64 - result->step.field.width) == 0 || (is_pointer && word == 0);
+    return (~word & plan->result.mask) == 0 || (word == 0 && plan->null_is_failure);
 }
 
 OUT_OF_LINE static char *walk_result(const Call *call, char *out, bool failed)
@@ -241,11 +240,12 @@ static char *write_parameters(const Call *call, char *out, bool has_outputs)
             out = text_write(out, " ?");
         return out;
     }
-    for (size_t i = 0; i < count; i++) {
-        const Value *value = &parameters[i];
+    for (const Value *value = parameters; value < parameters + count; value++) {
         *out++ = ' ';
-        out = value->showing <= SHOW_ADDRESS ? write_word(out, value, words[value->word])
-                                             : write_other_parameter(call, out, i, has_outputs);
+        if (__builtin_expect(value->showing <= SHOW_ADDRESS, true))
+            out = write_word(out, value, words[value->word]);
+        else
+            out = write_other_parameter(call, out, value - parameters, has_outputs);
     }
     return out;
 }
@@ -259,7 +259,7 @@ CapturedValues capture_exit(const CapturePlan *plan, const uint64_t *results, vo
     if (plan->walks_at_exit)
         start_walker(&call);
 
-    bool failed = results && plan->result_can_fail && is_failure(result, results[0]);
+    bool failed = results && plan->result_can_fail && is_failure(plan, results[0]);
     char *text = in_state(&call, plan->text_offset);
     char *out;
     if (!results || result->showing == SHOW_VOID)

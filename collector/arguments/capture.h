@@ -20,7 +20,8 @@ typedef struct {
 } CapturedValues;
 
 // Compiles a prototype for this CPU's calling convention. Returns NULL when out of memory.
-// The plan uses the names in the prototype's Config, which must outlive it.
+// The plan uses the names in the prototype's Config, which must outlive it. Only one thread at a
+// time may call this.
 CapturePlan *capture_plan_new(const Prototype *prototype);
 void capture_plan_free(CapturePlan *plan);
 // How many bytes, aligned to 16, one open call needs for its state.

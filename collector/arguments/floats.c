@@ -7,6 +7,9 @@
 
 enum { MAX_DIGITS = 36, NUMBERS = 4, LEAST_PLAIN_EXPONENT = -4, MOST_PLAIN_EXPONENT = 15 };
 
+// Inlined, the phases would share one frame that is larger than any of theirs.
+#define OWN_FRAME __attribute__((noinline))
+
 typedef unsigned __int128 Wide;
 
 typedef struct {
@@ -66,13 +69,13 @@ static void big_multiply(Big *big, uint64_t factor)
         big->limbs[big->length++] = carry;
 }
 
-// Sets `big` to value * 2^shift.
-static void big_set(Big *big, Wide value, unsigned shift)
+// Sets `big` to the number with these two limbs, times 2^shift.
+static void big_set(Big *big, uint64_t high, uint64_t low, unsigned shift)
 {
     for (big->length = 0; big->length < shift / 64;)
         big->limbs[big->length++] = 0;
-    big->limbs[big->length++] = value;
-    big->limbs[big->length++] = value >> 64;
+    big->limbs[big->length++] = low;
+    big->limbs[big->length++] = high;
     big_trim(big);
     big_multiply(big, UINT64_C(1) << shift % 64);
 }
@@ -131,19 +134,18 @@ static bool may_round_up(Conversion *c)
     return big_compare(c->sum, c->scale) >= !c->includes_bounds;
 }
 
-// Sets up mantissa * 2^exponent, scaled so that its first digit is the first behind the point.
-static void prepare_fraction(Conversion *c, Wide mantissa, int exponent)
+// Sets up the mantissa times 2^exponent, scaled so that its first digit is just behind the point.
+OWN_FRAME static void prepare_fraction(Conversion *c, uint64_t high, uint64_t low, int exponent)
 {
     unsigned up = exponent > 0 ? exponent : 0;
     unsigned down = exponent < 0 ? -exponent : 0;
     unsigned halvings = c->upper_margin_is_double ? 2 : 1;
-    big_set(c->value, mantissa, up + halvings);
-    big_set(c->scale, 1, down + halvings);
-    big_set(c->margin, 1, up);
+    big_set(c->value, high, low, up + halvings);
+    big_set(c->scale, 0, 1, down + halvings);
+    big_set(c->margin, 0, 1, up);
 
     const int64_t log10_of_2 = 1292913986; // times 2^32
-    int top_bit =
-        mantissa >> 64 ? 127 - __builtin_clzll(mantissa >> 64) : 63 - __builtin_clzll(mantissa);
+    int top_bit = high ? 127 - __builtin_clzll(high) : 63 - __builtin_clzll(low);
     c->exponent = (int)((exponent + top_bit) * log10_of_2 >> 32) + 1; // right, or one too low
     if (c->exponent >= 0) {
         big_scale_by_ten(c->scale, c->exponent);
@@ -157,7 +159,7 @@ static void prepare_fraction(Conversion *c, Wide mantissa, int exponent)
     }
 }
 
-static void generate_digits(Conversion *c)
+OWN_FRAME static void generate_digits(Conversion *c)
 {
     bool down = false;
     bool up = false;
@@ -189,7 +191,7 @@ static char *write_positional(char *out, const Conversion *c, int point)
     return out;
 }
 
-static char *write_digits(char *out, const Conversion *c)
+OWN_FRAME static char *write_digits(char *out, const Conversion *c)
 {
     int exponent = c->exponent - 1;
     if (exponent >= LEAST_PLAIN_EXPONENT && exponent <= MOST_PLAIN_EXPONENT)
@@ -237,7 +239,8 @@ char *float_write(char *out, FloatFormat format, unsigned __int128 bits, void *s
     c->upper_margin_is_double = !fraction && biased > 1;
     c->includes_bounds = fraction % 2 == 0;
     int exponent = (int)(biased ? biased : 1) - (int)(infinite / 2) - encoding.fraction_bits;
-    prepare_fraction(c, has_leading_bit ? fraction | leading_bit : fraction, exponent);
+    Wide mantissa = has_leading_bit ? fraction | leading_bit : fraction;
+    prepare_fraction(c, mantissa >> 64, mantissa, exponent);
     generate_digits(c);
     return write_digits(out, c);
 }

@@ -32,6 +32,10 @@ static inline void memory_reset(Memory *memory, uintptr_t address)
     memory->next = 1;
 }
 
+// Learns which memory never needs a probe: the program's read-only segments, and the main thread's
+// stack above its innermost frame. Calls into libc, and must not run in two threads at once.
+void memory_learn_layout(void);
+
 bool memory_is_readable(Memory *memory, uintptr_t address, size_t size);
 // Finds the length of the string at `address`, or `most` if none of that many bytes is NUL.
 bool memory_measure_string(Memory *memory, uintptr_t address, size_t most, size_t *length);

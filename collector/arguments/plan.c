@@ -52,6 +52,10 @@ static Value compile_value(Builder *builder, const Parameter *parameter, const L
         .length_is_size = parameter->length_is_size,
         .word = location->pieces[0].from / sizeof(uint64_t),
     };
+    if (value.is_word) {
+        value.mask = UINT64_MAX >> (64 - value.step.field.width);
+        value.sign_bit = value.step.field.is_signed ? value.mask / 2 + 1 : 0;
+    }
     value.showing = showing_of(&value, parameter->type, is_result);
     builder->plan->reads_memory_at_entry |= value.showing == SHOW_AT_ENTRY;
     builder->plan->walks_at_exit |= value.showing == SHOW_AT_EXIT;
@@ -202,6 +206,8 @@ static bool build(CapturePlan *plan, const Prototype *prototype)
 
 CapturePlan *capture_plan_new(const Prototype *prototype)
 {
+    memory_learn_layout();
+    text_prepare();
     Arena arena = {0};
     CapturePlan *plan = arena_allocate(&arena, sizeof *plan);
     if (!plan)
@@ -212,6 +218,7 @@ CapturePlan *capture_plan_new(const Prototype *prototype)
     plan->limits = prototype->limits;
     plan->reports_failure = prototype->reports_failure;
     plan->result_can_fail = is_word_type(result) && result->kind != TYPE_BOOL;
+    plan->null_is_failure = type_is_address(result);
     plan->count_text_length =
         snprintf(plan->count_text, sizeof plan->count_text, " %zu", plan->parameter_count);
     if (build(plan, prototype))

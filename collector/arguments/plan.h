@@ -34,6 +34,9 @@ typedef struct {
     bool is_word; // an integer or an address in one register or stack slot, which is saved
     bool is_out;
     uint16_t word; // its index among the saved ones
+    // Its bits, and the one for its sign or 0: they extend it faster than shifts would.
+    uint64_t mask;
+    uint64_t sign_bit;
     Step step;
     Location location;
     uint32_t size;
@@ -56,6 +59,7 @@ struct CapturePlan {
     bool has_float_arguments;
     bool has_float_result;
     bool result_can_fail;
+    bool null_is_failure;
     bool reports_failure;
     char count_text[sizeof(uint64_t)]; // a space and the number of parameters
     size_t count_text_length;

@@ -2,6 +2,16 @@
 
 static const char HEX_DIGITS[] = "0123456789abcdef";
 
+uint32_t text_quads[TEXT_QUAD];
+
+void text_prepare(void)
+{
+    if (text_quads[TEXT_QUAD - 1])
+        return;
+    for (uint32_t value = 0; value < TEXT_QUAD; value++)
+        text_quads[value] = (decimal_spread(value) | DECIMAL_ZEROS) >> 32;
+}
+
 // In 32-bit parts, as a 128-bit division would call into libgcc.
 static uint32_t divide_by_group(unsigned __int128 *value)
 {
@@ -48,7 +58,8 @@ char *text_write_address(char *out, uintptr_t address)
         return text_write(out, "NULL");
     unsigned skipped = __builtin_clzll(address) / 4;
     address <<= 4 * skipped;
-    out = text_write(out, "0x");
+    *out++ = '0';
+    *out++ = 'x';
     store_word(out, hex_spread(address >> 32));
     store_word(out + 8, hex_spread(address));
     return out + 16 - skipped;

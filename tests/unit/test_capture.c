@@ -82,6 +82,16 @@ static void test_integers_ignore_the_rest_of_their_register(void)
     EXPECT("void f(void)", WORDS(0), NO_RESULT, "void 0");
 }
 
+static void test_integers_of_every_length(void)
+{
+    for (long power = 1;; power *= 10) {
+        EXPECT("void f(long, long, long, void *)", WORDS(power - 1, power, -power - 7, power),
+               NO_RESULT, "void 4 %ld %ld %ld %#lx", power - 1, power, -power - 7, power);
+        if (power > INT64_MAX / 10)
+            break;
+    }
+}
+
 static void test_names(void)
 {
     EXPECT("type = enum e { A = -1, B, C = 1 << 4 }\nbool f(e, e, e, bool, bool)",
@@ -285,6 +295,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/capture/integers", test_integers_ignore_the_rest_of_their_register);
+    g_test_add_func("/capture/digits", test_integers_of_every_length);
     g_test_add_func("/capture/names", test_names);
     g_test_add_func("/capture/strings", test_strings);
     g_test_add_func("/capture/unreadable", test_unreadable_memory_shows_as_its_address);
