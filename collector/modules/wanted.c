@@ -97,10 +97,19 @@ static void grant(Search *search, Wish *wish, const ElfFunction *symbol, const c
                (Choice){*symbol, wish->group, wish->line, .is_recorded = true, .refusal = refusal});
 }
 
+// Before glibc 2.34, libpthread had a fork that jumps to libc's. Tracing both would count it twice.
+static bool is_forwarded_fork(const Search *search, const char *name)
+{
+    return search->is_c_library && strcmp(name, "fork") == 0 &&
+           strcmp(search->soname, "libpthread.so.0") == 0;
+}
+
 static void consider(const ElfFunction *symbol, void *context)
 {
     Search *search = context;
     search->is_complete &= vector_add(search->symbols, *symbol);
+    if (is_forwarded_fork(search, symbol->name))
+        return;
     const Builtin *builtin =
         search->is_c_library && symbol->is_exported ? watchers_find(symbol->name) : NULL;
     if (builtin)
