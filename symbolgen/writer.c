@@ -50,7 +50,7 @@ static void append_comment(GString *text, const char *comment)
 {
     g_autofree char *safe = terminal_escape(comment);
     g_autofree char *short_enough = terminal_shorten(safe, LONGEST_COMMENT);
-    g_string_append_printf(text, "# %s\n", short_enough);
+    g_string_append_c(g_string_append(g_string_append(text, "# "), short_enough), '\n');
 }
 
 // A byte that would mean something in a configuration becomes `stand_in`.
@@ -83,7 +83,10 @@ static void add_function(Section *section, const Choice *choice)
     } else if (choice->demangled && choice->prototype) {
         append_comment(section->lines, choice->demangled);
     } else if (choice->demangled) {
-        g_string_append_printf(section->lines, "%-*s  ", COMMENT_COLUMN - 2, line->str);
+        do
+            g_string_append_c(line, ' ');
+        while (line->len < COMMENT_COLUMN - 1);
+        g_string_append_c(g_string_append(section->lines, line->str), ' ');
         append_comment(section->lines, choice->demangled);
         return;
     }

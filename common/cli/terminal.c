@@ -17,10 +17,20 @@ static bool is_safe(gunichar c)
     return g_unichar_validate(c) && !g_unichar_iscntrl(c) && !steers_layout;
 }
 
+// Nearly all text is plain ASCII, which needs no decoding.
+static size_t plain_length(const char *text)
+{
+    const unsigned char *end = (const unsigned char *)text;
+    while (*end >= ' ' && *end < 0x7f)
+        end++;
+    return (const char *)end - text;
+}
+
 char *terminal_escape(const char *text)
 {
-    GString *safe = g_string_sized_new(strlen(text));
-    while (*text) {
+    size_t plain = plain_length(text);
+    GString *safe = g_string_new_len(text, (gssize)plain);
+    for (text += plain; *text;) {
         const char *next = text + 1;
         if (is_safe(g_utf8_get_char_validated(text, -1))) {
             next = g_utf8_next_char(text);
@@ -45,8 +55,8 @@ static size_t character_width(const char *text)
 
 size_t terminal_text_width(const char *text)
 {
-    size_t width = 0;
-    for (; *text; text = g_utf8_next_char(text))
+    size_t width = plain_length(text);
+    for (text += width; *text; text = g_utf8_next_char(text))
         width += character_width(text);
     return width;
 }

@@ -50,7 +50,8 @@ def test_files_with_their_own_struct_of_one_name(work):
             struct box {{ struct state *state; }};
             __attribute__((noipa)) void {name}(struct box *box) {{ box->state = 0; }}
             __attribute__((noipa)) static void twin({member} value) {{ (void)value; }}
-            void run_{name}(void) {{ {name}(&(struct box){{&(struct state){{{value}}}}}); twin(1); }}
+            static struct state state = {{{value}}};
+            void run_{name}(void) {{ {name}(&(struct box){{&state}}); twin(1); }}
         """)
     main = work.write("main.c", "void run_first(void), run_second(void);"
                                 "int main(void) { run_first(); run_second(); }")

@@ -12,7 +12,8 @@ def build_id(work, path):
 
 
 def addresses_in(work, program, name):
-    start, size = re.search(rf"(\w+) (\w+) \w {name}\n", work.run("nm", "-S", program).stdout).groups()
+    table = work.run("nm", "-S", program).stdout
+    start, size = re.search(rf"(\w+) (\w+) \w {name}\n", table).groups()
     return "".join(f"{int(start, 16) + offset:#x}\n" for offset in range(int(size, 16)))
 
 
