@@ -164,6 +164,21 @@ static const char *check_passing(const Type *type)
     return NULL;
 }
 
+// On x86-64, older clangs misplace an __int128 that finds no two free registers. The first two
+// parameters always find them.
+static bool may_be_misplaced(Signature *signature, const Type *type, size_t index)
+{
+    static const char marker[] = "clang version ";
+    enum { FIRST_CORRECT_CLANG = 18 };
+    if (index < 2 || type->kind != TYPE_BUILTIN || !g_str_has_suffix(type->name, "__int128"))
+        return false;
+    const char *producer = debug_info_string(&signature->unit, DW_AT_producer);
+    const char *version = producer ? strstr(producer, marker) : NULL;
+    const Elf64_Ehdr *header = elf64_getehdr(dwarf_getelf(dwarf_cu_getdwarf(signature->unit.cu)));
+    return version && header && header->e_machine == EM_X86_64 &&
+           g_ascii_strtoull(version + strlen(marker), NULL, 10) < FIRST_CORRECT_CLANG;
+}
+
 static const char *check_types(Signature *signature, TypeReader *reader)
 {
     bool is_old_style =
@@ -175,6 +190,8 @@ static const char *check_types(Signature *signature, TypeReader *reader)
             return "its DWARF has no types";
         if (is_old_style && type->kind == TYPE_BUILTIN && strcmp(type->name, "float") == 0)
             return "it is an old-style definition, whose floats are passed as doubles";
+        if (may_be_misplaced(signature, type, i))
+            return "this version of clang may pass its __int128 against the convention";
         reason = check_passing(type);
     }
     return reason;

@@ -35,3 +35,14 @@ def test_random_signatures(work, compiler, seed):
     declined = check_values(work, program)
     assert declined <= FUNCTIONS // 100
     assert ("how one of its structs is passed" in generated.stderr) == (declined > 0)
+
+
+def test_an_int128_that_clang_may_misplace_is_right_or_absent(work):
+    app = work.compile(work.write("app.c", """
+        int f(long a, long b, long c, long d, long e, __int128 wide) { return wide != 6; }
+        int main(void) { return f(1, 2, 3, 4, 5, 6); }
+        """), "-g", "-O0", compiler="clang")
+    generated = work.tool("symbol", app, "-e", "^f$", "--args")
+    work.trace(generated.stdout, app)
+    [call] = work.calls()
+    assert " ".join(call.values) == ("" if "__int128" in generated.stderr else "0 6 1 2 3 4 5 6")
