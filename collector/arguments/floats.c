@@ -7,7 +7,7 @@
 
 enum { MAX_DIGITS = 36, NUMBERS = 4, LEAST_PLAIN_EXPONENT = -4, MOST_PLAIN_EXPONENT = 15 };
 
-// Inlined, the phases would share one frame that is larger than any of theirs.
+// Inlined, these functions would share one frame that is larger than any of theirs.
 #define OWN_FRAME __attribute__((noinline))
 
 typedef unsigned __int128 Wide;
@@ -57,7 +57,7 @@ static void big_trim(Big *big)
         big->length--;
 }
 
-static void big_multiply(Big *big, uint64_t factor)
+OWN_FRAME static void big_multiply(Big *big, uint64_t factor)
 {
     uint64_t carry = 0;
     for (size_t i = 0; i < big->length; i++) {
@@ -110,9 +110,9 @@ static void big_subtract(Big *big, const Big *less)
 {
     uint64_t borrow = 0;
     for (size_t i = 0; i < big->length; i++) {
-        Wide difference = (Wide)big->limbs[i] - big_limb(less, i) - borrow;
-        big->limbs[i] = difference;
-        borrow = difference >> 127;
+        uint64_t limb = big->limbs[i];
+        borrow = __builtin_sub_overflow(limb, borrow, &limb);
+        borrow += __builtin_sub_overflow(limb, big_limb(less, i), &big->limbs[i]);
     }
     big_trim(big);
 }
