@@ -2,49 +2,49 @@
 
 #include "common/cli/command.h"
 
-static bool survey(Analysis *analysis, const char *const *paths, ProfileSplit split,
-                   IndexEffort effort, GError **error)
+Analysis *analysis_of(const Request *request, Recording *recording, ProfileSplit split,
+                      GError **error)
 {
-    const Request *request = analysis->request;
-    g_clear_pointer(&analysis->recording, recording_free);
-    Recording *recording = analysis->recording = recording_open(paths, effort, error);
-    if (!recording)
-        return false;
+    g_autoptr(Analysis) analysis = g_new0(Analysis, 1);
+    analysis->request = request;
+    analysis->selection = &request->selection;
+    analysis->recording = recording;
     recording->demangles = request->demangles;
     recording->symbolizer = symbolizer_new(request->symbol_folders, request->symbol_files, error);
     if (!recording->symbolizer)
-        return false;
+        return NULL;
     analysis->profiles[split] = profile_survey(recording, analysis->selection, split, error);
-    return analysis->profiles[split];
+    if (!analysis->profiles[split])
+        return NULL;
+    if (recording->losses.bad && !request->skips_bad_records) {
+        command_fail(error, "%s (--skip-bad skips such records)", recording->losses.first_bad);
+        return NULL;
+    }
+    return g_steal_pointer(&analysis);
 }
 
 Analysis *analysis_open(const Request *request, const char *const *paths, ProfileSplit split,
                         GError **error)
 {
-    g_autoptr(Analysis) analysis = g_new0(Analysis, 1);
-    analysis->request = request;
-    analysis->selection = &request->selection;
     GError *problem = NULL;
-    if (!survey(analysis, paths, split, INDEX_QUICK, &problem) &&
-        g_error_matches(problem, PROFILE_ERROR, PROFILE_ERROR_MISGUESSED)) {
+    Recording *recording = recording_open(paths, INDEX_QUICK, &problem);
+    Analysis *analysis = recording ? analysis_of(request, recording, split, &problem) : NULL;
+    if (g_error_matches(problem, PROFILE_ERROR, PROFILE_ERROR_MISGUESSED)) {
         g_clear_error(&problem);
-        survey(analysis, paths, split, INDEX_THOROUGH, &problem);
+        recording = recording_open(paths, INDEX_THOROUGH, &problem);
+        analysis = recording ? analysis_of(request, recording, split, &problem) : NULL;
     }
-    if (problem) {
+    if (!analysis) {
         g_propagate_error(error, problem);
         return NULL;
     }
-    const Losses *losses = &analysis->recording->losses;
-    if (losses->bad && !request->skips_bad_records) {
-        command_fail(error, "%s (--skip-bad skips such records)", losses->first_bad);
-        return NULL;
-    }
-    const Folder *first = ((const Run *)analysis->recording->runs->pdata[0])->folder;
-    if (!analysis->recording->threads->len && !first->has_session) {
+    const Folder *first = ((const Run *)recording->runs->pdata[0])->folder;
+    if (!recording->threads->len && !first->has_session) {
+        analysis_free(analysis);
         command_fail(error, "the recording %s is empty", paths[0]);
         return NULL;
     }
-    return g_steal_pointer(&analysis);
+    return analysis;
 }
 
 void analysis_free(Analysis *analysis)
@@ -83,6 +83,11 @@ CallTree *analysis_tree(Analysis *analysis, double default_min_share, GError **e
     TreeCuts cuts = analysis->request->cuts;
     if (!analysis->request->has_min_share)
         cuts.min_share = default_min_share;
+    return analysis_cut_tree(analysis, &cuts, error);
+}
+
+CallTree *analysis_cut_tree(Analysis *analysis, const TreeCuts *cuts, GError **error)
+{
     g_autoptr(CallTree) tree = call_tree_of_calls(analysis->recording, analysis->selection, error);
-    return tree ? call_tree_cut(tree, analysis->recording, &cuts, error) : NULL;
+    return tree ? call_tree_cut(tree, analysis->recording, cuts, error) : NULL;
 }

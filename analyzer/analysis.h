@@ -19,6 +19,9 @@ typedef struct {
 // `split` comes of that for free. Fails on records that make no sense, unless --skip-bad.
 Analysis *analysis_open(const Request *request, const char *const *paths, ProfileSplit split,
                         GError **error);
+// The same for a recording that is open already. It takes the recording over, also if it fails.
+Analysis *analysis_of(const Request *request, Recording *recording, ProfileSplit split,
+                      GError **error);
 void analysis_free(Analysis *analysis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_free)
 
@@ -29,3 +32,5 @@ bool analysis_require_calls(Analysis *analysis, GError **error);
 Profile *analysis_profile(Analysis *analysis, ProfileSplit split, GError **error);
 // The tree of the request's source, with its cuts. `default_min_share` stands in for --min-share.
 CallTree *analysis_tree(Analysis *analysis, double default_min_share, GError **error);
+// The same with other cuts.
+CallTree *analysis_cut_tree(Analysis *analysis, const TreeCuts *cuts, GError **error);

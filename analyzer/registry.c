@@ -12,8 +12,20 @@
     DO(unfinished_view) \
     DO(hooks_view) \
     DO(dump_view) \
+    DO(diff_view) \
+    DO(watch_view) \
 
-#define EACH_EXPORT(DO)
+#define EACH_EXPORT(DO) \
+    DO(json_export) \
+    DO(html_export) \
+    DO(dot_export) \
+    DO(svg_export) \
+    DO(folded_export) \
+    DO(flame_export) \
+    DO(trace_export) \
+    DO(firefox_export) \
+    DO(pprof_export) \
+    DO(prometheus_export)
 
 // clang-format on
 

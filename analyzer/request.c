@@ -356,4 +356,9 @@ void request_parse(Request *request, int argc, char **argv)
     parse_table_words(request, &words);
     parse_selection_words(&request->selection, &words);
     clear_words(&words);
+    for (size_t i = 0; i < registry_size(); i++) {
+        const ViewInfo *info = view_type_info(registry_type(i));
+        if (info->check_usage)
+            info->check_usage(request);
+    }
 }

@@ -23,6 +23,8 @@ typedef struct {
     bool (*takes_argument)(const char *argument); // may be NULL
     const char *summary;
     const GOptionEntry *options; // its own further options; may be NULL
+    // Sees every request, whichever view it is for, and exits if those options are misused.
+    void (*check_usage)(const Request *request); // may be NULL
     // In the folder of -o. Without a dot in it, it gets .txt, or .csv under -c.
     const char *file_name;
     bool has_csv;

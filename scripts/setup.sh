@@ -2,10 +2,14 @@
 # Installs those of the packages in packages.txt that are missing.
 set -eu
 
+# What is installed, under its own name and those that it provides: other builds of Node.js than
+# Debian's bring npm with them, and conflict with its package.
+present=$(dpkg-query -W -f '${db:Status-Status} ${Package} ${Provides}\n' 2>/dev/null |
+    sed -n 's/^installed //p' | tr -s ', ' '\n')
+
 missing=
 for package in $(sed 's/#.*//' "$(dirname "$0")/packages.txt"); do
-    dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' ||
-        missing="$missing $package"
+    echo "$present" | grep -qxF "$package" || missing="$missing $package"
 done
 [ -n "$missing" ] || exit 0
 

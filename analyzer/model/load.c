@@ -10,7 +10,8 @@
 typedef struct {
     Recording *recording;
     GHashTable *hooks;
-    IndexEffort effort;
+    RecordFileOpener open_file;
+    void *opener_context;
     // Of the run that is being loaded:
     Run *run;
     RecordFile **files;
@@ -91,7 +92,7 @@ static const Function *function_with_id(Loader *loader, const Process *process, 
 // Returns the tally's share of the abandoned calls.
 static int64_t add_tally(Loader *loader, Thread *thread, const TallyEntry *entry)
 {
-    Tally tally = {.thread = thread, .sums = entry->tally};
+    Tally tally = {.thread = thread, .sums = entry->tally, .offset = entry->offset};
     for (size_t i = 0; entry->buckets && i < entry->buckets->len; i++) {
         const BucketCount *bucket = &g_array_index(entry->buckets, BucketCount, i);
         tally.timed += bucket->count;
@@ -223,7 +224,7 @@ static bool index_file(void *context, G_GNUC_UNUSED unsigned worker, size_t i, G
     Loader *loader = context;
     const Folder *folder = loader->run->folder;
     loader->files[i] =
-        record_file_open(folder->record_paths->pdata[i], folder->is_live, loader->effort, error);
+        loader->open_file(loader->opener_context, folder, folder->record_paths->pdata[i], error);
     return loader->files[i];
 }
 
@@ -354,7 +355,19 @@ static int compare_unfinished(const void *left, const void *right)
     return (a->enter_ns > b->enter_ns) - (a->enter_ns < b->enter_ns);
 }
 
+static RecordFile *open_whole_file(void *effort, const Folder *folder, const char *path,
+                                   GError **error)
+{
+    return record_file_open(path, folder->is_live, *(const IndexEffort *)effort, error);
+}
+
 Recording *recording_open(const char *const *paths, IndexEffort effort, GError **error)
+{
+    return recording_open_with(paths, open_whole_file, &effort, error);
+}
+
+Recording *recording_open_with(const char *const *paths, RecordFileOpener open_file, void *context,
+                               GError **error)
 {
     g_autoptr(Recording) recording = recording_new();
     g_autoptr(GHashTable) hooks = catalog_hooks_new();
@@ -362,7 +375,7 @@ Recording *recording_open(const char *const *paths, IndexEffort effort, GError *
         return NULL;
     label_runs(recording->runs);
     for (size_t i = 0; i < recording->runs->len; i++) {
-        Loader loader = {recording, hooks, effort, .run = recording->runs->pdata[i]};
+        Loader loader = {recording, hooks, open_file, context, .run = recording->runs->pdata[i]};
         if (!load_run(&loader, error))
             return NULL;
     }

@@ -178,6 +178,13 @@ const char *function_title(const Function *function)
     return ((Function *)function)->title = g_string_free(title, false);
 }
 
+char *function_lasting_title(const Function *function)
+{
+    return function->ordinal
+               ? g_strdup_printf("%s@0x%" PRIx64, function_label(function), function->address)
+               : g_strdup(function_label(function));
+}
+
 static bool function_is_named(const Function *function, const char *name)
 {
     if (!strcmp(function->name, name) || !strcmp(function_demangled(function), name) ||

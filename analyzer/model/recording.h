@@ -105,6 +105,7 @@ typedef struct {
     const Thread *thread;
     const Function *function;
     LedgerTally sums;
+    uint64_t offset; // in its ledger
     uint64_t timed;  // the sum of the buckets
     GArray *buckets; // of BucketCount; NULL if none was timed
 } Tally;
@@ -149,6 +150,11 @@ struct Recording {
 // Reads all but the calls. What only they can tell (functions without a catalog, pauses, the
 // threads' ends, flawed records) is there after profile_survey. analysis_open does both.
 Recording *recording_open(const char *const *paths, IndexEffort effort, GError **error);
+// The same, with record files that `open_file` indexes. Several threads call it at once.
+typedef RecordFile *(*RecordFileOpener)(void *context, const Folder *folder, const char *path,
+                                        GError **error);
+Recording *recording_open_with(const char *const *paths, RecordFileOpener open_file, void *context,
+                               GError **error);
 Recording *recording_new(void);
 void recording_free(Recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
@@ -168,6 +174,9 @@ const char *function_demangled(const Function *function);
 const char *function_label(const Function *function);
 // The label, and its module or address if another used function has the same name.
 const char *function_title(const Function *function);
+// The label, and its address unless it is the first of its name in its module. Unlike the title,
+// it does not change as other functions come to be used. Free with g_free.
+char *function_lasting_title(const Function *function);
 // "" if not known.
 const char *function_module_name(const Function *function);
 

@@ -62,7 +62,7 @@ static bool read_thread(Reader *reader, uint64_t offset, LedgerBlock block)
 
 static bool read_tally(Reader *reader, uint64_t offset, LedgerBlock block)
 {
-    TallyEntry entry = {0};
+    TallyEntry entry = {.offset = offset};
     if (!fetch_block(reader, offset, block, &entry.tally, sizeof entry.tally))
         return false;
     if (!follow(reader->threads, entry.tally.thread, &entry.thread))

@@ -13,6 +13,7 @@ typedef struct {
 
 typedef struct {
     LedgerTally tally;
+    uint64_t offset; // in the file
     size_t thread;   // an index into the ledger's threads
     GArray *buckets; // of BucketCount, none of them 0; NULL if there are none
 } TallyEntry;

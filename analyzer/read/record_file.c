@@ -19,7 +19,10 @@ enum {
 typedef struct {
     RecordFile *file;
     ByteFile bytes;
-    RecordBlock block; // the one being measured
+    RecordBlock block;  // the one being measured
+    bool holds_back;    // the last record, unless it is whole
+    uint64_t whole_end; // of the last whole line that does not wait for a call
+    bool is_after_torn;
 } Indexer;
 
 static void end_block(Indexer *indexer, uint64_t end)
@@ -78,6 +81,40 @@ static void note_line(Indexer *indexer, uint64_t offset, Span line)
     }
 }
 
+static bool is_sound_call(Span line)
+{
+    uint64_t times[3];
+    return span_is(span_take_field(&line), "0") && span_take_field(&line).length &&
+           span_take_numbers(&line, times, 3) && times[1] - times[0] == times[2];
+}
+
+// A line is written over newlines, in any order, so what follows a torn line may be more of it.
+static void note_whole_line(Indexer *indexer, uint64_t offset, Span line)
+{
+    if (!line.length || line.start[0] == LINE_DETAILS)
+        return;
+    if (line.start[0] == LINE_TORN)
+        indexer->is_after_torn = true;
+    else if (indexer->is_after_torn && is_sound_call(line))
+        indexer->is_after_torn = false;
+    if (!indexer->is_after_torn)
+        indexer->whole_end = offset + line.length + 1;
+}
+
+static void drop_unfinished_lines(Indexer *indexer)
+{
+    RecordFile *file = indexer->file;
+    file->end = indexer->whole_end;
+    while (file->blocks->len) {
+        RecordBlock *last = &g_array_index(file->blocks, RecordBlock, file->blocks->len - 1);
+        if (last->offset < file->end) {
+            last->length = MIN(last->length, file->end - last->offset);
+            return;
+        }
+        g_array_set_size(file->blocks, file->blocks->len - 1);
+    }
+}
+
 static bool note_text_lines(Indexer *indexer, uint64_t end, GError **error)
 {
     uint64_t start = indexer->block.offset;
@@ -86,8 +123,12 @@ static bool note_text_lines(Indexer *indexer, uint64_t end, GError **error)
     if (!byte_file_read(&indexer->bytes, start, text, length, '\n', error))
         return false;
     const char *newline;
-    for (size_t at = 0; (newline = memchr(text + at, '\n', length - at)); at = newline + 1 - text)
-        note_line(indexer, start + at, (Span){text + at, newline - text - at});
+    for (size_t at = 0; (newline = memchr(text + at, '\n', length - at)); at = newline + 1 - text) {
+        Span line = {text + at, newline - text - at};
+        note_line(indexer, start + at, line);
+        if (indexer->holds_back)
+            note_whole_line(indexer, start + at, line);
+    }
     return true;
 }
 
@@ -141,7 +182,16 @@ static bool index_text(Indexer *indexer, IndexEffort effort, GError **error)
             return false;
         end_block(indexer, end);
     }
+    if (indexer->holds_back)
+        drop_unfinished_lines(indexer);
     return true;
+}
+
+static bool is_being_written(const Indexer *indexer, uint64_t head, uint64_t offset)
+{
+    uint64_t end = offset + 8 * (1 + (uint64_t)binary_head_payload_words(head));
+    return end > indexer->bytes.size ||
+           (binary_head_kind(head) == BINARY_TORN && end >= indexer->file->end);
 }
 
 // Measures about one block. Payloads can look like anything, so every head has to be visited.
@@ -167,6 +217,10 @@ static bool index_binary_block(Indexer *indexer, uint64_t *words, uint32_t *epoc
                                 "%s: binary format version %u; this analyze reads version %d",
                                 file->path, binary_head_value(head), BINARY_VERSION);
         size_t payload_words = binary_head_payload_words(head);
+        if (indexer->holds_back && is_being_written(indexer, head, start + 8 * at)) {
+            file->end = start + 8 * at;
+            break;
+        }
         if (binary_head_kind(head) == BINARY_LINE) {
             Span line = binary_payload_text(&words[at + 1], MIN(payload_words, LINE_WORDS));
             uint64_t block_start = indexer->block.offset;
@@ -183,6 +237,8 @@ static bool index_binary_block(Indexer *indexer, uint64_t *words, uint32_t *epoc
     }
     if (last_details != SIZE_MAX && last_details > 0 && start + 8 * at < file->end)
         at = last_details; // it goes with its call
+    else if (last_details != SIZE_MAX && indexer->holds_back && start + 8 * at >= file->end)
+        file->end = start + 8 * (at = last_details);
     end_block(indexer, MIN(start + 8 * at, indexer->bytes.size));
     indexer->block.epoch = *epoch;
     return true;
@@ -194,7 +250,7 @@ static bool index_binary(Indexer *indexer, GError **error)
     if (!byte_file_find_end(&indexer->bytes, 0, &file->end, error))
         return false;
     g_autofree uint64_t *words = g_new(uint64_t, BINARY_BLOCK_WORDS);
-    uint32_t epoch = 0;
+    uint32_t epoch = indexer->block.epoch;
     while (indexer->block.offset < file->end)
         if (!index_binary_block(indexer, words, &epoch, error))
             return false;
@@ -202,7 +258,9 @@ static bool index_binary(Indexer *indexer, GError **error)
     return true;
 }
 
-RecordFile *record_file_open(const char *path, bool is_growing, IndexEffort effort, GError **error)
+// `from` is NULL unless the index is to be resumed later.
+static RecordFile *index_file(const char *path, bool is_growing, IndexEffort effort,
+                              const RecordBookmark *from, GError **error)
 {
     g_autoptr(RecordFile) file = g_new0(RecordFile, 1);
     file->path = g_strdup(path);
@@ -212,6 +270,12 @@ RecordFile *record_file_open(const char *path, bool is_growing, IndexEffort effo
     add_nameless_stretch(file);
 
     Indexer indexer = {.file = file, .block = {.file = file}};
+    indexer.holds_back = from && is_growing;
+    if (from && from->offset) {
+        indexer.block.offset = indexer.whole_end = from->offset;
+        indexer.block.epoch = from->epoch;
+        g_array_index(file->stretches, RecordStretch, 0) = from->stretch;
+    }
     uint64_t first_word;
     bool ok = byte_file_open(&indexer.bytes, path, error) &&
               byte_file_read(&indexer.bytes, 0, &first_word, sizeof first_word, 0, error);
@@ -220,7 +284,21 @@ RecordFile *record_file_open(const char *path, bool is_growing, IndexEffort effo
         ok = file->is_binary ? index_binary(&indexer, error) : index_text(&indexer, effort, error);
     }
     byte_file_close(&indexer.bytes);
+    file->bookmark =
+        (RecordBookmark){file->end, indexer.block.epoch,
+                         g_array_index(file->stretches, RecordStretch, file->stretches->len - 1)};
     return ok ? g_steal_pointer(&file) : NULL;
+}
+
+RecordFile *record_file_open(const char *path, bool is_growing, IndexEffort effort, GError **error)
+{
+    return index_file(path, is_growing, effort, NULL, error);
+}
+
+RecordFile *record_file_resume(const char *path, bool is_growing, const RecordBookmark *from,
+                               GError **error)
+{
+    return index_file(path, is_growing, INDEX_THOROUGH, from, error);
 }
 
 void record_file_free(RecordFile *file)

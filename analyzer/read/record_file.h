@@ -27,6 +27,13 @@ typedef struct {
     bool has_ledger;
 } RecordStretch;
 
+// Where the index of a file ended. All zeros is the start of the file.
+typedef struct {
+    uint64_t offset;
+    uint32_t epoch;
+    RecordStretch stretch;
+} RecordBookmark;
+
 struct RecordFile {
     char *path;
     bool is_binary;
@@ -34,6 +41,7 @@ struct RecordFile {
     uint64_t end;
     GArray *blocks;    // of RecordBlock, in order
     GArray *stretches; // of RecordStretch, in order
+    RecordBookmark bookmark;
 };
 
 typedef enum {
@@ -44,6 +52,10 @@ typedef enum {
 } IndexEffort;
 
 RecordFile *record_file_open(const char *path, bool is_growing, IndexEffort effort, GError **error);
+// Indexes only what follows `from`. In a growing file, it stops before a record that is still being
+// written, so the next index to resume from the bookmark has all of it.
+RecordFile *record_file_resume(const char *path, bool is_growing, const RecordBookmark *from,
+                               GError **error);
 void record_file_free(RecordFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RecordFile, record_file_free)
 

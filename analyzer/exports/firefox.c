@@ -1,0 +1,317 @@
+// The Firefox Profiler's processed format, in version 48, which the profiler upgrades as it loads.
+//
+// The format knows only samples, but lets each carry a time as its weight. So a thread has a sample
+// wherever its stack changes, which weighs the time until the next. Call tree and stack chart are
+// then both exact.
+#include "analyzer/exports/requirements.h"
+#include "analyzer/exports/timeline.h"
+#include "analyzer/exports/wording.h"
+#include "analyzer/exports/writers/json.h"
+#include "analyzer/model/walk.h"
+#include "analyzer/view.h"
+
+enum { PROCESSED_VERSION = 48, GECKO_VERSION = 27, MILLISECOND_DECIMALS = 6 };
+enum { NO_STACK = -1 };
+
+typedef struct {
+    uint64_t time_ns;
+    const TreeNode *stack; // the root where no traced function runs
+} Sample;
+
+// Numbers things as they first come up.
+typedef struct {
+    GPtrArray *items;
+    GHashTable *numbers;
+} Numbering;
+
+typedef struct {
+    JsonWriter json;
+    const Recording *recording;
+    // Of the thread that is being walked:
+    CallTree *tree;
+    GArray *samples; // the latest first
+    Numbering stacks, functions, modules;
+} Profiler;
+
+static int number_of(const Numbering *numbering, const void *item)
+{
+    return GPOINTER_TO_INT(g_hash_table_lookup(numbering->numbers, item)) - 1;
+}
+
+static void add_once(Numbering *numbering, const void *item)
+{
+    if (!item || number_of(numbering, item) >= 0)
+        return;
+    g_ptr_array_add(numbering->items, (void *)item);
+    g_hash_table_insert(numbering->numbers, (void *)item, GINT_TO_POINTER(numbering->items->len));
+}
+
+static void start_thread(Profiler *profiler)
+{
+    profiler->tree = call_tree_new(WEIGHT_NS);
+    profiler->samples = g_array_new(false, false, sizeof(Sample));
+    Numbering *numberings[] = {&profiler->stacks, &profiler->functions, &profiler->modules};
+    for (size_t i = 0; i < G_N_ELEMENTS(numberings); i++)
+        *numberings[i] = (Numbering){g_ptr_array_new(), g_hash_table_new(NULL, NULL)};
+}
+
+static void drop_thread(Profiler *profiler)
+{
+    call_tree_free(profiler->tree);
+    g_array_unref(profiler->samples);
+    Numbering *numberings[] = {&profiler->stacks, &profiler->functions, &profiler->modules};
+    for (size_t i = 0; i < G_N_ELEMENTS(numberings); i++) {
+        g_ptr_array_unref(numberings[i]->items);
+        g_hash_table_unref(numberings[i]->numbers);
+    }
+}
+
+// `stack` runs from `time_ns` on. Where calls overlap, the one that is left first has the time.
+static void add_sample(Profiler *profiler, uint64_t time_ns, const TreeNode *stack)
+{
+    GArray *samples = profiler->samples;
+    Sample sample = {time_ns, stack};
+    bool is_covered = false;
+    while (samples->len && g_array_index(samples, Sample, samples->len - 1).time_ns <= time_ns) {
+        sample.stack = g_array_index(samples, Sample, samples->len - 1).stack;
+        g_array_set_size(samples, samples->len - 1);
+        is_covered = true;
+    }
+    if (!is_covered && samples->len &&
+        g_array_index(samples, Sample, samples->len - 1).stack == stack)
+        g_array_set_size(samples, samples->len - 1);
+    g_array_append_val(samples, sample);
+}
+
+// A call's data is its own node if it is shown, and else that of its nearest caller that is.
+static void open_call(void *context, Call *call)
+{
+    Profiler *profiler = context;
+    TreeNode *node = call->caller ? call->caller->data : profiler->tree->root;
+    add_sample(profiler, call->leave_ns, node);
+    if (call->is_shown) {
+        node = call_tree_descend(profiler->tree, node, call->function);
+        add_once(&profiler->stacks, node);
+        add_once(&profiler->functions, call->function);
+        add_once(&profiler->modules, call->function->module);
+    }
+    call->data = node;
+}
+
+static void close_call(void *context, Call *call)
+{
+    add_sample(context, call->enter_ns, call->data);
+}
+
+// The tables are stored by column.
+static void write_constant_column(JsonWriter *json, const char *key, const char *value,
+                                  size_t length)
+{
+    json_begin_array(json, key);
+    for (size_t i = 0; i < length; i++)
+        json_verbatim(json, NULL, value);
+    json_end_array(json);
+}
+
+static void write_counting_column(JsonWriter *json, const char *key, size_t first, size_t length)
+{
+    json_begin_array(json, key);
+    for (size_t i = 0; i < length; i++)
+        json_unsigned(json, NULL, first + i);
+    json_end_array(json);
+}
+
+static void begin_table(JsonWriter *json, const char *key, size_t length,
+                        const char *const *null_columns)
+{
+    json_new_line(json);
+    json_begin_object(json, key);
+    json_unsigned(json, "length", length);
+    for (; null_columns && *null_columns; null_columns++)
+        write_constant_column(json, *null_columns, "null", length);
+}
+
+static void write_stack_number(Profiler *profiler, const TreeNode *stack)
+{
+    int number = number_of(&profiler->stacks, stack);
+    json_optional(&profiler->json, NULL, number != NO_STACK, number);
+}
+
+static void write_samples(Profiler *profiler)
+{
+    JsonWriter *json = &profiler->json;
+    const Sample *samples = (const Sample *)profiler->samples->data;
+    size_t count = profiler->samples->len;
+    begin_table(json, "samples", count, NULL);
+    json_text(json, "weightType", "tracing-ms");
+    json_begin_array(json, "stack");
+    for (size_t i = count; i-- > 0;)
+        write_stack_number(profiler, samples[i].stack);
+    json_end_array(json);
+    json_begin_array(json, "time");
+    for (size_t i = count; i-- > 0;)
+        json_fixed(json, NULL, samples[i].time_ns, MILLISECOND_DECIMALS);
+    json_end_array(json);
+    json_begin_array(json, "weight");
+    for (size_t i = count; i-- > 0;) {
+        bool runs = i > 0 && samples[i].stack->function;
+        json_fixed(json, NULL, runs ? samples[i - 1].time_ns - samples[i].time_ns : 0,
+                   MILLISECOND_DECIMALS);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void write_stacks(Profiler *profiler)
+{
+    JsonWriter *json = &profiler->json;
+    const TreeNode **stacks = (const TreeNode **)profiler->stacks.items->pdata;
+    size_t count = profiler->stacks.items->len;
+    begin_table(json, "stackTable", count, NULL);
+    json_begin_array(json, "prefix");
+    for (size_t i = 0; i < count; i++)
+        write_stack_number(profiler, stacks[i]->parent);
+    json_end_array(json);
+    json_begin_array(json, "frame");
+    for (size_t i = 0; i < count; i++)
+        json_signed(json, NULL, number_of(&profiler->functions, stacks[i]->function));
+    json_end_array(json);
+    write_constant_column(json, "category", "1", count);
+    write_constant_column(json, "subcategory", "0", count);
+    json_end_object(json);
+}
+
+// A function has the same number among the frames, the functions and the strings.
+static void write_functions(Profiler *profiler)
+{
+    JsonWriter *json = &profiler->json;
+    const Function **functions = (const Function **)profiler->functions.items->pdata;
+    size_t count = profiler->functions.items->len;
+    begin_table(json, "frameTable", count,
+                (const char *[]){"nativeSymbol", "innerWindowID", "implementation", "line",
+                                 "column", NULL});
+    write_counting_column(json, "func", 0, count);
+    write_constant_column(json, "address", "-1", count);
+    write_constant_column(json, "inlineDepth", "0", count);
+    write_constant_column(json, "category", "1", count);
+    write_constant_column(json, "subcategory", "0", count);
+    json_end_object(json);
+
+    begin_table(json, "funcTable", count,
+                (const char *[]){"fileName", "lineNumber", "columnNumber", NULL});
+    write_counting_column(json, "name", 0, count);
+    write_constant_column(json, "isJS", "false", count);
+    write_constant_column(json, "relevantForJS", "false", count);
+    json_begin_array(json, "resource");
+    for (size_t i = 0; i < count; i++)
+        json_signed(json, NULL, number_of(&profiler->modules, functions[i]->module));
+    json_end_array(json);
+    json_end_object(json);
+}
+
+// The modules' names follow the functions' among the strings.
+static void write_names(Profiler *profiler)
+{
+    JsonWriter *json = &profiler->json;
+    const GPtrArray *functions = profiler->functions.items;
+    const GPtrArray *modules = profiler->modules.items;
+    begin_table(json, "resourceTable", modules->len, (const char *[]){"lib", "host", NULL});
+    write_counting_column(json, "name", functions->len, modules->len);
+    write_constant_column(json, "type", "0", modules->len);
+    json_end_object(json);
+
+    json_begin_array(json, "stringArray");
+    for (size_t i = 0; i < functions->len; i++)
+        json_text(json, NULL, function_title(functions->pdata[i]));
+    for (size_t i = 0; i < modules->len; i++)
+        json_text(json, NULL, ((const Module *)modules->pdata[i])->name);
+    json_end_array(json);
+}
+
+static void write_identity(Profiler *profiler, const Thread *thread)
+{
+    JsonWriter *json = &profiler->json;
+    const Recording *recording = profiler->recording;
+    const Process *process = thread->process;
+    json_take(json, "name", timeline_thread_name(thread));
+    json_take(json, "processName", timeline_process_name(recording, process));
+    json_take(
+        json, "pid",
+        g_strdup_printf("%" G_GUINT64_FORMAT, timeline_id(recording, process->run, process->pid)));
+    json_unsigned(json, "tid", timeline_id(recording, process->run, thread->tid));
+    json_bool(json, "isMainThread", thread->tid == process->pid);
+    json_text(json, "processType", "default");
+    json_fixed(json, "processStartupTime", process->start_ns, MILLISECOND_DECIMALS);
+    json_null(json, "processShutdownTime");
+    json_fixed(json, "registerTime", thread->start_ns, MILLISECOND_DECIMALS);
+    json_null(json, "unregisterTime");
+    json_verbatim(json, "pausedRanges", "[]");
+}
+
+static void end_thread(void *context, const Thread *thread)
+{
+    Profiler *profiler = context;
+    JsonWriter *json = &profiler->json;
+    if (profiler->stacks.items->len) {
+        json_new_line(json);
+        json_begin_object(json, NULL);
+        write_identity(profiler, thread);
+        write_samples(profiler);
+        write_stacks(profiler);
+        write_functions(profiler);
+        write_names(profiler);
+        begin_table(
+            json, "markers", 0,
+            (const char *[]){"name", "startTime", "endTime", "phase", "category", "data", NULL});
+        json_end_object(json);
+        begin_table(json, "nativeSymbols", 0,
+                    (const char *[]){"libIndex", "address", "name", "functionSize", NULL});
+        json_end_object(json);
+        json_end_object(json);
+    }
+    drop_thread(profiler);
+    start_thread(profiler);
+}
+
+static void write_meta(JsonWriter *json, const Recording *recording)
+{
+    const Run *run = recording->runs->pdata[0];
+    json_begin_object(json, "meta");
+    json_unsigned(json, "version", GECKO_VERSION);
+    json_unsigned(json, "preprocessedProfileVersion", PROCESSED_VERSION);
+    json_take(json, "product", describe_programs(recording));
+    json_text(json, "importedFrom", "librecord");
+    json_fixed(json, "startTime", run->folder->session.realtime_origin_ns, MILLISECOND_DECIMALS);
+    json_fixed(json, "interval", 1, MILLISECOND_DECIMALS);
+    json_unsigned(json, "processType", 0);
+    json_unsigned(json, "stackwalk", 0);
+    json_bool(json, "symbolicated", true);
+    json_verbatim(json, "markerSchema", "[]");
+    json_verbatim(json, "categories",
+                  "[{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]},"
+                  "{\"name\":\"Traced\",\"color\":\"blue\",\"subcategories\":[\"Other\"]}]");
+    json_end_object(json);
+}
+
+static bool render(Analysis *analysis, FILE *stream, GError **error)
+{
+    static const CallVisitor visitor = {open_call, close_call, .end_thread = end_thread};
+    if (!require_timeline(analysis, error))
+        return false;
+    Profiler profiler = {.json = {.stream = stream}, .recording = analysis->recording};
+    JsonWriter *json = &profiler.json;
+    json_begin_object(json, NULL);
+    write_meta(json, analysis->recording);
+    json_verbatim(json, "libs", "[]");
+    json_begin_array(json, "threads");
+    start_thread(&profiler);
+    bool ok = walk_calls(analysis->recording, analysis->selection, &visitor, &profiler, error);
+    drop_thread(&profiler);
+    json_end_array(json);
+    json_end_object(json);
+    fputc('\n', stream);
+    return ok;
+}
+
+VIEW_DEFINE(FirefoxExport, firefox_export, render, .kind = VIEW_EXPORT, .name = "firefox",
+            .summary = "A profile for the Firefox Profiler", .file_name = "firefox.json")

@@ -1,0 +1,97 @@
+// Everything about one function.
+
+/* global html, definitions, table, track, functionLink, histogramChart, timeChart */
+/* global formatDuration, formatCount, formatCountOf, formatShare */
+/* exported functionDetail */
+"use strict";
+
+const PERCENTILES = [
+    ["Min", "min_ns"], ["P50", "p50_ns"], ["P75", "p75_ns"], ["P90", "p90_ns"], ["P99", "p99_ns"],
+    ["P99.9", "p999_ns"], ["Max", "max_ns"],
+];
+
+function titled(title, remark, content) {
+    return html("section", {},
+        html("h3", {}, title, html("span", { class: "quiet" }, remark)), content);
+}
+
+function detailSummary(entry) {
+    const facts = [
+        entry.module,
+        formatCountOf(entry.count, "call"),
+        entry.total_ns === null ? "counted, not timed" : `${formatDuration(entry.total_ns)} in all`,
+        entry.total_ns === null || entry.exact ? null : "percentiles within 1%",
+    ];
+    return html("p", { class: "quiet" }, facts.filter(Boolean).join(" · "));
+}
+
+function tailFinding({ finding, causes }) {
+    const columns = [
+        { heading: "Cause", kind: "wraps", cell: ({ label }) => label },
+        { heading: "Explains", kind: "number", cell: ({ share }) => formatShare(share) },
+        { heading: "", cell: ({ share }) => track(0, Math.min(share, 1)) },
+    ];
+    return html("section", { class: "finding" },
+        html("h3", {}, "Why the slowest 1% are slow"),
+        html("p", {}, finding),
+        causes.length > 1 ? table(columns, causes) : null);
+}
+
+function slowestCalls(entry, report) {
+    const columns = [
+        { heading: "Took", kind: "number", cell: call => formatDuration(call.duration_ns) },
+        { heading: "At", kind: "number", cell: call => formatDuration(call.enter_ns, call.duration_ns) },
+        { heading: "Thread", kind: "number", cell: call => String(call.tid) },
+        {
+            heading: "Called by",
+            kind: entry.slowest.some(call => call.values) ? "wraps" : "fills",
+            cell: call => call.caller === null ? "–" : functionLink(report.functions[call.caller]),
+        },
+        { heading: "Arguments and result", kind: "wraps code", cell: call => call.values },
+    ];
+    return table(entry.slowest.some(call => call.values) ? columns : columns.slice(0, -1),
+        entry.slowest, { id: "slowest" });
+}
+
+// `end` is "caller" or "callee": the end of the edges that is listed.
+function neighbours(title, end, entry, report) {
+    const otherEnd = end === "caller" ? "callee" : "caller";
+    const edges = report.edges.filter(edge => edge[otherEnd] === entry.index);
+    if (!edges.length) {
+        return null;
+    }
+    const limit = 10;
+    const link = edge => functionLink(report.functions[edge[end]]);
+    const columns = [
+        { heading: "Function", kind: "fills", cell: link },
+        { heading: "Calls", kind: "number", cell: edge => formatCount(edge.count) },
+        { heading: "Time", kind: "number", cell: edge => formatDuration(edge.total_ns) },
+        { heading: "", cell: edge => track(0, Math.min(edge.total_ns / entry.total_ns || 0, 1)) },
+    ];
+    const remark = edges.length > limit ? `the first ${limit} of ${formatCount(edges.length)}` : "";
+    return titled(title, remark, table(columns, edges.slice(0, limit), { id: `${end}s` }));
+}
+
+function latencyOverTime(entry, report, width) {
+    const written = entry.heat.counts.reduce((sum, count) => sum + count, 0);
+    const remark = written < entry.count ?
+        `only the ${formatCountOf(written, "call")} written in full` : "";
+    return titled("Latency over time", remark, timeChart(entry, report, width));
+}
+
+// The parts of the pane, for charts `width` pixels wide.
+function functionDetail(entry, report, width) {
+    const percentiles = PERCENTILES.map(([label, key]) => [label, formatDuration(entry[key])]);
+    return [
+        html("h2", {}, entry.title),
+        detailSummary(entry),
+        entry.counts && html("dl", { class: "percentiles" }, definitions(percentiles)),
+        entry.tail && tailFinding(entry.tail),
+        entry.counts &&
+            titled("Latency", "calls, on a square-root scale", histogramChart(entry, width)),
+        entry.heat && latencyOverTime(entry, report, width),
+        entry.slowest && titled("Slowest calls", "", slowestCalls(entry, report)),
+        neighbours("Callers", "caller", entry, report),
+        neighbours("Callees", "callee", entry, report),
+    ].filter(Boolean);
+}

@@ -1,0 +1,110 @@
+// Building blocks. Text enters the page only as text nodes and attribute values, never as markup.
+
+/* exported html, svg, byId, definitions, table, track, functionLink, startTooltips */
+/* exported formatDuration, formatCount, formatCountOf, formatShare */
+"use strict";
+
+function fillElement(element, attributes, children) {
+    for (const [name, value] of Object.entries(attributes)) {
+        element.setAttribute(name, value);
+    }
+    for (const child of children.flat()) {
+        if (child !== null) {
+            element.append(child);
+        }
+    }
+    return element;
+}
+
+// A child is an element, a string, null, or an array of these.
+function html(tag, attributes, ...children) {
+    return fillElement(document.createElement(tag), attributes, children);
+}
+
+function svg(tag, attributes, ...children) {
+    const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+    return fillElement(element, attributes, children);
+}
+
+function byId(id) {
+    return document.getElementById(id);
+}
+
+// The content of a <dl>, from pairs of term and value.
+function definitions(pairs) {
+    return pairs.map(([term, value]) => html("div", {}, html("dt", {}, term),
+        html("dd", {}, value)));
+}
+
+// A column has a `heading`, a `kind` that is its cells' class, and a `cell` that shows an item.
+function table(columns, items, attributes = {}) {
+    const row = item => html("tr", {},
+        columns.map(({ kind = "", cell }) => html("td", { class: kind }, cell(item))));
+    const headings = columns.map(({ heading, kind }) =>
+        html("th", { class: kind === "number" ? kind : "" }, heading));
+    return html("table", attributes,
+        html("thead", {}, html("tr", {}, headings)),
+        html("tbody", {}, items.map(row)));
+}
+
+// A bar that covers a part of its track; both ends are between 0 and 1.
+function track(from, to) {
+    const style = `left: ${100 * from}%; width: ${100 * (to - from)}%`;
+    return html("span", { class: "track" }, html("span", { style }));
+}
+
+function functionLink(entry) {
+    return html("a", { href: `#functions/${entry.index}`, class: "code", title: entry.title },
+        entry.title);
+}
+
+// Shows the `data-tip` of whatever is under the pointer.
+function startTooltips() {
+    const tooltip = byId("tooltip");
+    const gap = 14;
+    document.addEventListener("pointermove", event => {
+        const owner = event.target.closest && event.target.closest("[data-tip]");
+        tooltip.hidden = !owner;
+        if (owner) {
+            tooltip.textContent = owner.dataset.tip;
+            const rightmost = window.innerWidth - tooltip.offsetWidth - gap;
+            tooltip.style.left = `${Math.min(event.clientX + gap, rightmost)}px`;
+            tooltip.style.top = `${event.clientY - tooltip.offsetHeight - gap}px`;
+        }
+    });
+}
+
+const TIME_UNITS = [
+    { name: "ns", size: 1 },
+    { name: "µs", size: 1e3 },
+    { name: "ms", size: 1e6 },
+    { name: "s", size: 1e9 },
+    { name: "min_ns", size: 60e9 },
+    { name: "h", size: 3600e9 },
+];
+
+// Three significant digits, or as many as it takes to tell times `resolution` apart.
+function formatDuration(ns, resolution = Infinity) {
+    if (ns === null) {
+        return "–";
+    }
+    const unit = TIME_UNITS.find(({ size }) => ns / size < 999.5) || TIME_UNITS.slice(-1)[0];
+    const value = ns / unit.size;
+    const usual = value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
+    const needed = Math.min(9, Math.ceil(Math.log10(unit.size / resolution)));
+    return `${value.toFixed(unit.size === 1 ? 0 : Math.max(usual, needed))} ${unit.name}`;
+}
+
+const COUNT_FORMAT = new Intl.NumberFormat("en-US");
+
+function formatCount(count) {
+    return COUNT_FORMAT.format(count);
+}
+
+function formatCountOf(count, noun) {
+    return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function formatShare(share) {
+    return share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`;
+}

@@ -1,0 +1,131 @@
+// The table of functions. Only the rows in view exist, so its length costs nothing.
+
+/* global html, byId, spreadChart, formatCount, formatCountOf, formatDuration */
+/* exported FunctionList */
+"use strict";
+
+const TIME_COLUMNS = [
+    ["total_ns", "Total"], ["self_ns", "Self"], ["avg_ns", "Avg"], ["p50_ns", "P50"], ["p99_ns", "P99"],
+    ["max_ns", "Max"],
+];
+const LIST_COLUMNS = [
+    { key: "title", heading: "Function", kind: "name" },
+    { key: "count", heading: "Calls", kind: "number" },
+    ...TIME_COLUMNS.map(([key, heading]) => ({ key, heading, kind: "number" })),
+    { key: "spread", heading: "P50 to P99", kind: "spread" },
+];
+
+function compareValues(a, b) {
+    return a < b ? -1 : Number(a > b);
+}
+
+class FunctionList {
+    // `onChoose` gets the function that the user picks.
+    constructor(functions, onChoose) {
+        this.functions = functions;
+        this.onChoose = onChoose;
+        this.grid = byId("grid");
+        this.rowHeight = parseFloat(getComputedStyle(this.grid).getPropertyValue("--row-height"));
+        this.order = { key: "total_ns", descending: true };
+        this.selected = null;
+
+        const timed = functions.filter(entry => entry.min_ns !== null);
+        this.fastest = timed.reduce((least, entry) => Math.min(least, entry.min_ns), Infinity);
+        this.slowest = timed.reduce((most, entry) => Math.max(most, entry.max_ns), 0);
+        this.largestTotal = timed.reduce((most, entry) => Math.max(most, entry.total_ns), 1);
+        for (const entry of functions) {
+            entry.spread = entry.p50_ns ? entry.p99_ns / entry.p50_ns : null;
+            entry.searchText = `${entry.title} ${entry.module || ""}`.toLowerCase();
+        }
+
+        this.headings = LIST_COLUMNS.map(column => this.heading(column));
+        byId("grid-head").append(...this.headings);
+        byId("filter").addEventListener("input", () => this.arrange());
+        byId("list").addEventListener("keydown", event => this.onKey(event));
+        this.grid.addEventListener("scroll", () => this.draw());
+        new ResizeObserver(() => this.draw()).observe(this.grid);
+        this.arrange();
+    }
+
+    heading({ key, heading, kind }) {
+        const button = html("button", { type: "button" }, heading);
+        button.addEventListener("click", () => {
+            const descending = this.order.key === key ? !this.order.descending : key !== "title";
+            this.order = { key, descending };
+            this.arrange();
+        });
+        return html("span", { class: kind, role: "columnheader" }, button);
+    }
+
+    // Filters and sorts. What is not known comes last in either direction.
+    arrange() {
+        const words = byId("filter").value.toLowerCase().split(" ");
+        const { key, descending } = this.order;
+        this.rows = this.functions
+            .filter(entry => words.every(word => entry.searchText.includes(word)))
+            .sort((a, b) => (a[key] === null) - (b[key] === null) ||
+                compareValues(a[key], b[key]) * (descending ? -1 : 1));
+
+        const direction = descending ? "descending" : "ascending";
+        LIST_COLUMNS.forEach((column, index) => {
+            this.headings[index].ariaSort = column.key === key ? direction : null;
+        });
+        const all = formatCountOf(this.functions.length, "function");
+        byId("shown").textContent = this.rows.length === this.functions.length ?
+            all : `${formatCount(this.rows.length)} of ${all}`;
+        byId("grid-body").style.height = `${this.rows.length * this.rowHeight}px`;
+        this.grid.setAttribute("aria-rowcount", this.rows.length + 1);
+        this.grid.scrollTop = 0;
+        this.draw();
+    }
+
+    draw() {
+        const spare = 8;
+        const first = Math.max(0, Math.floor(this.grid.scrollTop / this.rowHeight) - spare);
+        const count = Math.ceil(this.grid.clientHeight / this.rowHeight) + 2 * spare;
+        byId("grid-body").replaceChildren(...this.rows.slice(first, first + count)
+            .map((entry, offset) => this.row(entry, first + offset)));
+    }
+
+    row(entry, position) {
+        const cell = (attributes, ...content) =>
+            html("span", { role: "gridcell", ...attributes }, ...content);
+        const times = TIME_COLUMNS.map(([key]) => cell(key === "total_ns" ?
+            { class: "number share", style: `--share: ${entry.total_ns / this.largestTotal}` } :
+            { class: "number" }, formatDuration(entry[key])));
+        const row = html("div", {
+            class: "row", role: "row", style: `top: ${position * this.rowHeight}px`,
+            "aria-rowindex": position + 2, "aria-selected": entry === this.selected,
+        },
+        cell({ class: "name", title: entry.title }, html("span", { class: "code" }, entry.title),
+            html("span", { class: "quiet" }, entry.module)),
+        cell({ class: "number" }, formatCount(entry.count)),
+        times,
+        cell({ class: "spread" },
+            entry.min_ns === null ? null : spreadChart(entry, this.fastest, this.slowest)));
+        row.addEventListener("click", () => this.onChoose(entry));
+        return row;
+    }
+
+    onKey(event) {
+        const page = Math.floor(this.grid.clientHeight / this.rowHeight) - 1;
+        const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page }[event.key];
+        if (step && this.rows.length) {
+            event.preventDefault();
+            const position = this.rows.indexOf(this.selected) + step;
+            this.onChoose(this.rows[Math.max(0, Math.min(position, this.rows.length - 1))]);
+        }
+    }
+
+    // Highlights a function, and scrolls to it if the filter lets it through.
+    select(entry) {
+        this.selected = entry;
+        const position = this.rows.indexOf(entry);
+        if (position >= 0) {
+            const lowest = (position + 2) * this.rowHeight - this.grid.clientHeight;
+            this.grid.scrollTop =
+                Math.max(lowest, Math.min(this.grid.scrollTop, position * this.rowHeight));
+        }
+        this.draw();
+    }
+}

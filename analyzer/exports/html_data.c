@@ -1,0 +1,235 @@
+#include "analyzer/exports/html_data.h"
+
+#include "analyzer/exports/flame.h"
+#include "analyzer/exports/graph.h"
+#include "analyzer/exports/html_study.h"
+#include "analyzer/exports/json_parts.h"
+#include "analyzer/model/tail.h"
+
+// What keeps the page small. docs/exports.md states them.
+enum {
+    MOST_FRAMES = 5000,
+    MOST_EDGES = 50000,
+    MOST_LIST_ITEMS = 2000,
+    MOST_TAILS = 1000,
+    MOST_CAUSES = 4,
+};
+
+typedef struct {
+    JsonWriter json;
+    const PageStudy *study;
+    const GPtrArray *tails; // of the study's first functions
+} Page;
+
+static void write_numbers(JsonWriter *json, const char *key, const uint64_t *numbers, size_t count)
+{
+    json_begin_array(json, key);
+    for (size_t i = 0; i < count; i++)
+        json_unsigned(json, NULL, numbers[i]);
+    json_end_array(json);
+}
+
+// The function's place in the page's list, or null.
+static void write_reference(Page *page, const char *key, const Function *function)
+{
+    const FunctionStudy *found = page_study_find(page->study, function);
+    json_optional(&page->json, key, found, found ? found->index : 0);
+}
+
+static void write_histogram(JsonWriter *json, const FunctionStudy *function)
+{
+    uint64_t limits[MOST_BINS], counts[MOST_BINS];
+    for (size_t i = 0; i < function->bin_count; i++)
+        limits[i] = function->edges[i + 1] - 1;
+    distribution_bin(&function->row->durations, limits, counts, function->bin_count - 1);
+    write_numbers(json, "edges", function->edges, function->bin_count + 1);
+    write_numbers(json, "counts", counts, function->bin_count);
+}
+
+static void write_single_calls(Page *page, const FunctionStudy *function)
+{
+    JsonWriter *json = &page->json;
+    json_begin_object(json, "heat");
+    json_unsigned(json, "columns", function->heat_columns);
+    json_unsigned(json, "bins_per_row", BINS_PER_HEAT_ROW);
+    write_numbers(json, "counts", function->heat, function->heat_rows * function->heat_columns);
+    json_end_object(json);
+
+    json_begin_array(json, "slowest");
+    for (size_t i = 0; i < function->slowest->len; i++) {
+        const SlowCall *call = &g_array_index(function->slowest, SlowCall, i);
+        json_begin_object(json, NULL);
+        json_unsigned(json, "duration_ns", call->duration_ns);
+        json_unsigned(json, "enter_ns", call->enter_ns);
+        json_unsigned(json, "tid", call->tid);
+        write_reference(page, "caller", call->caller);
+        json_text(json, "values", call->values);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_tail(JsonWriter *json, const Tail *tail)
+{
+    json_begin_object(json, "tail");
+    json_text(json, "finding", tail->finding);
+    json_begin_array(json, "causes");
+    for (size_t i = 0; i < MIN(tail->causes->len, MOST_CAUSES); i++) {
+        const Cause *cause = &g_array_index(tail->causes, Cause, i);
+        json_begin_object(json, NULL);
+        json_text(json, "label", cause->label);
+        json_real(json, "share", cause->share);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void write_functions(Page *page)
+{
+    JsonWriter *json = &page->json;
+    json_begin_array(json, "functions");
+    for (size_t i = 0; i < page->study->functions->len; i++) {
+        const FunctionStudy *function = page->study->functions->pdata[i];
+        const ProfileRow *row = function->row;
+        json_begin_object(json, NULL);
+        json_take(json, "title", g_strjoin(" ", function_title(row->function), row->group, NULL));
+        json_row_members(json, row);
+        if (function->bin_count)
+            write_histogram(json, function);
+        if (function->heat)
+            write_single_calls(page, function);
+        if (function->heat && i < page->tails->len)
+            write_tail(json, page->tails->pdata[i]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+    uint64_t a = (*(GraphEdge *const *)left)->total;
+    uint64_t b = (*(GraphEdge *const *)right)->total;
+    return (a < b) - (a > b);
+}
+
+static void write_edges(Page *page, const CallTree *tree)
+{
+    JsonWriter *json = &page->json;
+    g_autoptr(CallGraph) graph = call_graph_new(tree);
+    g_ptr_array_sort(graph->edges, compare_edges);
+    json_begin_array(json, "edges");
+    for (size_t i = 0; i < MIN(graph->edges->len, MOST_EDGES); i++) {
+        const GraphEdge *edge = graph->edges->pdata[i];
+        if (!page_study_find(page->study, edge->caller->function) ||
+            !page_study_find(page->study, edge->callee->function))
+            continue;
+        json_begin_object(json, NULL);
+        write_reference(page, "caller", edge->caller->function);
+        write_reference(page, "callee", edge->callee->function);
+        json_unsigned(json, "count", edge->count);
+        json_unsigned(json, "total_ns", edge->total);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+// A list that may be cut: how long it was, and then its items. Returns how many to write.
+static size_t begin_list(JsonWriter *json, const char *key, size_t count)
+{
+    json_begin_object(json, key);
+    json_unsigned(json, "count", count);
+    json_begin_array(json, "items");
+    return MIN(count, MOST_LIST_ITEMS);
+}
+
+static void end_list(JsonWriter *json)
+{
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void write_threads(Page *page)
+{
+    JsonWriter *json = &page->json;
+    g_autoptr(GPtrArray) processes = g_ptr_array_new();
+    size_t count = begin_list(json, "threads", page->study->threads->len);
+    for (size_t i = 0; i < count; i++) {
+        const ThreadStudy *thread = &g_array_index(page->study->threads, ThreadStudy, i);
+        guint process = processes->len;
+        if (!g_ptr_array_find(processes, thread->thread->process, &process))
+            g_ptr_array_add(processes, thread->thread->process);
+        json_begin_object(json, NULL);
+        json_thread_members(json, thread->thread);
+        json_unsigned(json, "process", process);
+        json_unsigned(json, "count", thread->calls);
+        json_optional(json, "busy_ns", thread->last_ns, thread->busy_ns);
+        json_unsigned(json, "first_ns", thread->first_ns);
+        json_unsigned(json, "last_ns", thread->last_ns);
+        write_reference(page, "busiest", thread->busiest);
+        json_end_object(json);
+    }
+    end_list(json);
+
+    json_begin_array(json, "processes");
+    for (size_t i = 0; i < processes->len; i++) {
+        json_begin_object(json, NULL);
+        json_process_members(json, processes->pdata[i]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_problems(JsonWriter *json, const Recording *recording)
+{
+    g_autoptr(GPtrArray) hooks = g_ptr_array_new();
+    for (size_t i = 0; i < recording->hooks->len; i++)
+        if (((const Hook *)recording->hooks->pdata[i])->status != HOOK_PATCHED)
+            g_ptr_array_add(hooks, recording->hooks->pdata[i]);
+    size_t count = begin_list(json, "hooks", hooks->len);
+    for (size_t i = 0; i < count; i++)
+        json_hook(json, hooks->pdata[i]);
+    end_list(json);
+
+    count = begin_list(json, "unfinished", recording->unfinished->len);
+    for (size_t i = 0; i < count; i++)
+        json_unfinished(json, &g_array_index(recording->unfinished, Unfinished, i));
+    end_list(json);
+}
+
+// The tail is a function's, so a group's row would be given causes that are not its own.
+static GPtrArray *explain_tails(Analysis *analysis, const PageStudy *study, GError **error)
+{
+    g_autoptr(GPtrArray) functions = g_ptr_array_new();
+    for (size_t i = 0; !analysis->selection->group_by && i < MIN(study->functions->len, MOST_TAILS);
+         i++)
+        g_ptr_array_add(functions,
+                        (void *)((const FunctionStudy *)study->functions->pdata[i])->row->function);
+    return functions->len ? tail_explain(analysis->recording, analysis->selection, functions, error)
+                          : g_ptr_array_new();
+}
+
+bool html_data_write(Analysis *analysis, FILE *stream, GError **error)
+{
+    const Profile *profile = analysis_profile(analysis, PROFILE_MERGED, error);
+    g_autoptr(CallTree) tree = profile ? analysis_tree(analysis, 0, error) : NULL;
+    g_autoptr(PageStudy) study = tree ? page_study_new(analysis, profile, error) : NULL;
+    g_autoptr(GPtrArray) tails = study ? explain_tails(analysis, study, error) : NULL;
+    if (!tails)
+        return false;
+
+    Page page = {{.stream = stream}, study, tails};
+    JsonWriter *json = &page.json;
+    json_begin_object(json, NULL);
+    json_recordings(json, analysis->recording);
+    json_unsigned(json, "begin_ns", study->begin_ns);
+    json_unsigned(json, "end_ns", study->end_ns);
+    write_functions(&page);
+    write_edges(&page, tree);
+    json_take(json, "flame", tree->root->total ? flame_draw(tree, MOST_FRAMES) : NULL);
+    write_threads(&page);
+    write_problems(json, analysis->recording);
+    json_notes(json, analysis, profile);
+    json_end_object(json);
+    return true;
+}

@@ -1,0 +1,265 @@
+#include "analyzer/exports/html_study.h"
+
+#include <math.h>
+
+#include "analyzer/model/values.h"
+#include "analyzer/model/walk.h"
+#include "common/cli/terminal.h"
+
+// How finely a function is shown, by its rank in total time.
+static const struct Detail {
+    size_t below_rank;
+    size_t bins, heat_columns, slowest, values_width;
+} DETAILS[] = {
+    {100, MOST_BINS, 96, 10, 400},
+    {1000, 32, 32, 5, 160},
+    {SIZE_MAX, 16, 12, 3, 80},
+};
+
+static const struct Detail *detail_of(const FunctionStudy *function)
+{
+    const struct Detail *detail = DETAILS;
+    while (function->index >= detail->below_rank)
+        detail++;
+    return detail;
+}
+
+// Edges are evenly spread on a logarithmic scale. Where durations are only known by their bucket,
+// they keep to the buckets' edges.
+static void choose_edges(FunctionStudy *function, size_t most_bins)
+{
+    const Distribution *durations = &function->row->durations;
+    uint64_t below_ns = MIN(durations->max_ns, UINT64_MAX - 1) + 1;
+    double least = MAX(durations->min_ns, 1);
+    function->edges[0] = durations->min_ns;
+    for (size_t i = 1; i < most_bins; i++) {
+        double ideal = least * pow(below_ns / least, (double)i / most_bins);
+        uint64_t edge = ideal < below_ns ? (uint64_t)ideal : below_ns;
+        if (!distribution_is_exact(durations))
+            edge = histogram_bucket_least(histogram_bucket(edge));
+        if (edge > function->edges[function->bin_count] && edge < below_ns)
+            function->edges[++function->bin_count] = edge;
+    }
+    function->edges[++function->bin_count] = below_ns;
+}
+
+static void clear_slow_call(void *call)
+{
+    g_free(((SlowCall *)call)->values);
+}
+
+static FunctionStudy *function_study_new(const ProfileRow *row, size_t index)
+{
+    FunctionStudy *function = g_new0(FunctionStudy, 1);
+    function->row = row;
+    function->index = index;
+    const struct Detail *detail = detail_of(function);
+    if (profile_row_has_times(row))
+        choose_edges(function, detail->bins);
+    function->heat_rows = (function->bin_count + BINS_PER_HEAT_ROW - 1) / BINS_PER_HEAT_ROW;
+    function->heat_columns = detail->heat_columns;
+    function->slowest = g_array_new(false, false, sizeof(SlowCall));
+    g_array_set_clear_func(function->slowest, clear_slow_call);
+    function->most_slowest = detail->slowest;
+    return function;
+}
+
+static void free_function_study(void *data)
+{
+    FunctionStudy *function = data;
+    g_array_unref(function->slowest);
+    g_free(function->heat);
+    g_free(function);
+}
+
+static void add_heat(FunctionStudy *function, const PageStudy *study, const Call *call)
+{
+    if (!function->heat)
+        function->heat = g_new0(uint64_t, function->heat_rows * function->heat_columns);
+    size_t row = 0;
+    for (size_t span = function->heat_rows; span > 1; span -= span / 2)
+        row += call->duration_ns >= function->edges[(row + span / 2) * BINS_PER_HEAT_ROW] ? span / 2
+                                                                                          : 0;
+    double place =
+        (double)(call->leave_ns - study->begin_ns) / MAX(study->end_ns - study->begin_ns, 1);
+    size_t column = MIN(place * function->heat_columns, function->heat_columns - 1);
+    function->heat[row * function->heat_columns + column]++;
+}
+
+static char *show_values(const Call *call, size_t width)
+{
+    if (!call->values.length)
+        return NULL;
+    g_autofree char *arguments = call_show_arguments(call);
+    g_autofree char *result = call_show_result(call);
+    g_autofree char *both =
+        g_strdup_printf("(%s)%s%s", arguments, result ? " = " : "", result ? result : "");
+    g_autofree char *printable = terminal_escape(both);
+    return terminal_shorten(printable, width);
+}
+
+static void offer_slow_call(FunctionStudy *function, const Call *call)
+{
+    GArray *slowest = function->slowest;
+    size_t place = slowest->len;
+    while (place && g_array_index(slowest, SlowCall, place - 1).duration_ns < call->duration_ns)
+        place--;
+    if (place == function->most_slowest)
+        return;
+    SlowCall slow = {call->duration_ns, call->enter_ns, call->thread->tid,
+                     call->caller ? call->caller->function : NULL,
+                     show_values(call, detail_of(function)->values_width)};
+    g_array_insert_val(slowest, place, slow);
+    g_array_set_size(slowest, MIN(slowest->len, function->most_slowest));
+}
+
+static char *group_key(const Function *function, const char *group)
+{
+    return g_strdup_printf("%u %s", function->index, group);
+}
+
+typedef struct {
+    PageStudy *study;
+    const char *group_by;
+    // Of the thread that is being walked:
+    ThreadStudy thread;
+    uint64_t *self_ns;    // by function
+    GPtrArray *functions; // those that have some
+} Student;
+
+static FunctionStudy *find_for_call(const Student *student, const Call *call)
+{
+    if (!student->group_by)
+        return student->study->by_function->pdata[call->function->index];
+    g_autofree char *group = call_show_value(call, student->group_by);
+    g_autofree char *key = group ? group_key(call->function, group) : NULL;
+    return key ? g_hash_table_lookup(student->study->by_group, key) : NULL;
+}
+
+static void close_call(void *context, Call *call)
+{
+    Student *student = context;
+    if (!call->is_selected)
+        return;
+    ThreadStudy *thread = &student->thread;
+    thread->calls++;
+    thread->busy_ns += call->self_ns;
+    thread->first_ns = call->enter_ns;
+    thread->last_ns = MAX(thread->last_ns, call->leave_ns);
+    uint64_t *self_ns = &student->self_ns[call->function->index];
+    if (!*self_ns && call->self_ns)
+        g_ptr_array_add(student->functions, (void *)call->function);
+    *self_ns += call->self_ns;
+
+    FunctionStudy *function = find_for_call(student, call);
+    if (function && function->bin_count) {
+        add_heat(function, student->study, call);
+        offer_slow_call(function, call);
+    }
+}
+
+static void end_thread(void *context, const Thread *thread)
+{
+    Student *student = context;
+    uint64_t most_ns = 0;
+    for (size_t i = 0; i < student->functions->len; i++) {
+        const Function *function = student->functions->pdata[i];
+        if (student->self_ns[function->index] > most_ns) {
+            most_ns = student->self_ns[function->index];
+            student->thread.busiest = function;
+        }
+        student->self_ns[function->index] = 0;
+    }
+    g_ptr_array_set_size(student->functions, 0);
+    student->thread.thread = thread;
+    g_array_append_val(student->study->threads, student->thread);
+    student->thread = (ThreadStudy){0};
+}
+
+static void add_unwritten_calls(PageStudy *study, const Analysis *analysis)
+{
+    const Recording *recording = analysis->recording;
+    g_autofree uint64_t *calls = g_new0(uint64_t, recording->threads->len);
+    for (size_t i = 0; i < recording->tallies->len; i++) {
+        const Tally *tally = &g_array_index(recording->tallies, Tally, i);
+        if (page_study_find(study, tally->function))
+            calls[tally->thread->index] += tally->timed + tally->sums.untimed;
+    }
+    for (size_t i = 0; selection_takes_tallies(analysis->selection) && i < study->threads->len;
+         i++) {
+        ThreadStudy *thread = &g_array_index(study->threads, ThreadStudy, i);
+        thread->calls += calls[thread->thread->index];
+    }
+}
+
+static int compare_by_total(const void *left, const void *right)
+{
+    uint64_t a = (*(ProfileRow *const *)left)->durations.total_ns;
+    uint64_t b = (*(ProfileRow *const *)right)->durations.total_ns;
+    return (a < b) - (a > b);
+}
+
+static void add_functions(PageStudy *study, const Request *request, const Profile *profile)
+{
+    g_autoptr(GPtrArray) rows = g_ptr_array_copy(profile->rows, NULL, NULL);
+    if (request->has_sort_keys)
+        g_ptr_array_set_size(rows, MIN(rows->len, request->top_n));
+    g_ptr_array_sort(rows, compare_by_total);
+    for (size_t i = 0; i < MIN(rows->len, request->top_n); i++) {
+        const ProfileRow *row = rows->pdata[i];
+        FunctionStudy *function = function_study_new(row, i);
+        g_ptr_array_add(study->functions, function);
+        if (!page_study_find(study, row->function))
+            study->by_function->pdata[row->function->index] = function;
+        if (row->group)
+            g_hash_table_insert(study->by_group, group_key(row->function, row->group), function);
+    }
+}
+
+static void find_span(PageStudy *study, const Analysis *analysis)
+{
+    const GPtrArray *runs = analysis->recording->runs;
+    for (size_t i = 0; i < runs->len; i++)
+        study->end_ns = MAX(study->end_ns, ((const Run *)runs->pdata[i])->end_ns);
+    study->end_ns = MIN(study->end_ns, analysis->selection->to_ns);
+    study->begin_ns = MIN(study->end_ns, analysis->selection->from_ns);
+}
+
+PageStudy *page_study_new(Analysis *analysis, const Profile *profile, GError **error)
+{
+    static const CallVisitor visitor = {.close = close_call, .end_thread = end_thread};
+    size_t function_count = analysis->recording->functions->len;
+    g_autoptr(PageStudy) study = g_new0(PageStudy, 1);
+    study->functions = g_ptr_array_new_with_free_func(free_function_study);
+    study->threads = g_array_new(false, false, sizeof(ThreadStudy));
+    study->by_function = g_ptr_array_new();
+    g_ptr_array_set_size(study->by_function, function_count);
+    study->by_group = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    find_span(study, analysis);
+    add_functions(study, analysis->request, profile);
+
+    g_autofree uint64_t *self_ns = g_new0(uint64_t, function_count);
+    g_autoptr(GPtrArray) functions = g_ptr_array_new();
+    Student student = {study, analysis->selection->group_by, .self_ns = self_ns,
+                       .functions = functions};
+    if (!walk_calls(analysis->recording, analysis->selection, &visitor, &student, error))
+        return NULL;
+    add_unwritten_calls(study, analysis);
+    return g_steal_pointer(&study);
+}
+
+void page_study_free(PageStudy *study)
+{
+    if (!study)
+        return;
+    g_ptr_array_unref(study->functions);
+    g_array_unref(study->threads);
+    g_ptr_array_unref(study->by_function);
+    g_hash_table_unref(study->by_group);
+    g_free(study);
+}
+
+const FunctionStudy *page_study_find(const PageStudy *study, const Function *function)
+{
+    return function ? study->by_function->pdata[function->index] : NULL;
+}

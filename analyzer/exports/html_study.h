@@ -1,0 +1,51 @@
+// What the report page shows beyond the table's figures, gathered in one walk. Its size does not
+// depend on the number of calls: the more functions there are, the coarser the lesser ones get.
+#pragma once
+
+#include "analyzer/analysis.h"
+
+enum { MOST_BINS = 60, BINS_PER_HEAT_ROW = 2 };
+
+typedef struct {
+    uint64_t duration_ns, enter_ns;
+    uint32_t tid;
+    const Function *caller; // may be NULL
+    char *values;           // arguments and result, shortened; NULL if none were recorded
+} SlowCall;
+
+typedef struct {
+    const ProfileRow *row;
+    size_t index; // among the study's functions
+    // Bin i holds the durations from edges[i] up to just below edges[i + 1].
+    size_t bin_count; // 0 if no call was timed
+    uint64_t edges[MOST_BINS + 1];
+    // Written calls by duration and by when they returned, row by row from the fastest.
+    size_t heat_rows, heat_columns;
+    uint64_t *heat;  // NULL if no call was written
+    GArray *slowest; // of SlowCall, the slowest first
+    size_t most_slowest;
+} FunctionStudy;
+
+typedef struct {
+    const Thread *thread;
+    uint64_t calls;
+    uint64_t busy_ns;           // the self time of its written calls
+    uint64_t first_ns, last_ns; // of those; both 0 if there are none
+    const Function *busiest;    // by self time; may be NULL
+} ThreadStudy;
+
+typedef struct {
+    uint64_t begin_ns, end_ns;
+    GPtrArray *functions; // of FunctionStudy: the rows that -n leaves, by total time
+    GArray *threads;      // of ThreadStudy
+    // Private.
+    GPtrArray *by_function; // the first study of each, by the function's index
+    GHashTable *by_group;
+} PageStudy;
+
+PageStudy *page_study_new(Analysis *analysis, const Profile *profile, GError **error);
+void page_study_free(PageStudy *study);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PageStudy, page_study_free)
+
+// Under --group-by, that of the function's heaviest group. NULL if the page does not have it.
+const FunctionStudy *page_study_find(const PageStudy *study, const Function *function);

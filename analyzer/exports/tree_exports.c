@@ -1,0 +1,111 @@
+// The exports that need nothing but the call tree, whatever its weights are.
+#include "analyzer/exports/dot.h"
+#include "analyzer/exports/flame.h"
+#include "analyzer/exports/folded.h"
+#include "analyzer/exports/pprof.h"
+#include "analyzer/exports/requirements.h"
+#include "analyzer/exports/wording.h"
+#include "analyzer/view.h"
+#include "common/cli/command.h"
+
+static const double DEFAULT_GRAPH_SHARE = 0.5;
+
+static gboolean wants_plain_graph;
+
+static gboolean parse_theme(G_GNUC_UNUSED const char *option, const char *name,
+                            G_GNUC_UNUSED void *data, GError **error)
+{
+    wants_plain_graph = !g_ascii_strcasecmp(name, "plain");
+    return wants_plain_graph || !g_ascii_strcasecmp(name, "color") ||
+           command_fail(error, "--theme takes color or plain, not '%s'", name);
+}
+
+static const GOptionEntry GRAPH_OPTIONS[] = {
+    {"theme", 0, 0, G_OPTION_ARG_CALLBACK, parse_theme,
+     "Of dot and svg: color (default), or plain for print", "THEME"},
+    G_OPTION_ENTRY_NULL,
+};
+
+static CallTree *tree_to_export(Analysis *analysis, const TreeCuts *cuts, GError **error)
+{
+    g_autoptr(CallTree) tree = analysis_cut_tree(analysis, cuts, error);
+    if (tree && !tree->root->children->len && !tree->root->total &&
+        !require_written_calls(analysis, error))
+        return NULL;
+    return g_steal_pointer(&tree);
+}
+
+static bool render_folded(Analysis *analysis, FILE *stream, GError **error)
+{
+    g_autoptr(CallTree) tree = tree_to_export(analysis, &analysis->request->cuts, error);
+    if (tree)
+        folded_write(stream, tree);
+    return tree;
+}
+
+static bool render_flame(Analysis *analysis, FILE *stream, GError **error)
+{
+    g_autoptr(CallTree) tree = tree_to_export(analysis, &analysis->request->cuts, error);
+    g_autofree char *title = describe_programs(analysis->recording);
+    if (tree)
+        flame_write(stream, tree, title);
+    return tree;
+}
+
+// In a graph --min-share weighs functions, and not paths: many light calls make a heavy function.
+static bool render_graph(Analysis *analysis, FILE *stream, bool draws, GError **error)
+{
+    const Request *request = analysis->request;
+    TreeCuts cuts = request->cuts;
+    cuts.min_share = 0;
+    g_autoptr(CallTree) tree = tree_to_export(analysis, &cuts, error);
+    if (!tree)
+        return false;
+    g_autofree char *title = describe_programs(analysis->recording);
+    DotStyle style = {title, request->has_min_share ? request->cuts.min_share : DEFAULT_GRAPH_SHARE,
+                      wants_plain_graph};
+    if (draws)
+        return dot_write_svg(stream, tree, &style, error);
+    dot_write(stream, tree, &style);
+    return true;
+}
+
+static bool render_dot(Analysis *analysis, FILE *stream, GError **error)
+{
+    return render_graph(analysis, stream, false, error);
+}
+
+static bool render_svg(Analysis *analysis, FILE *stream, GError **error)
+{
+    return render_graph(analysis, stream, true, error);
+}
+
+static bool render_pprof(Analysis *analysis, FILE *stream, GError **error)
+{
+    static const PprofSeries types[] = {
+        [WEIGHT_NS] = {.count_type = "calls", .weight_type = "time"},
+        [WEIGHT_SAMPLES] = {.weight_type = "samples"},
+        [WEIGHT_BYTES] = {.count_type = "objects", .weight_type = "space"},
+    };
+    if (!require_no_terminal(stream, error))
+        return false;
+    g_autoptr(CallTree) tree = tree_to_export(analysis, &analysis->request->cuts, error);
+    if (!tree)
+        return false;
+    PprofSeries series = types[tree->unit];
+    series.tree = tree;
+    pprof_write(stream, analysis->recording, &series, 1);
+    return true;
+}
+
+VIEW_DEFINE(DotExport, dot_export, render_dot, .kind = VIEW_EXPORT, .name = "dot",
+            .summary = "The call graph, for Graphviz", .file_name = "callgraph.dot",
+            .options = GRAPH_OPTIONS)
+VIEW_DEFINE(SvgExport, svg_export, render_svg, .kind = VIEW_EXPORT, .name = "svg",
+            .summary = "The call graph, drawn by Graphviz", .file_name = "callgraph.svg")
+VIEW_DEFINE(FoldedExport, folded_export, render_folded, .kind = VIEW_EXPORT, .name = "folded",
+            .summary = "Folded stacks, for flame graph tools", .file_name = "stacks.folded")
+VIEW_DEFINE(FlameExport, flame_export, render_flame, .kind = VIEW_EXPORT, .name = "flame",
+            .summary = "A flame graph: an SVG that zooms", .file_name = "flame.svg")
+VIEW_DEFINE(PprofExport, pprof_export, render_pprof, .kind = VIEW_EXPORT, .name = "pprof",
+            .summary = "A profile for pprof", .file_name = "profile.pb.gz")

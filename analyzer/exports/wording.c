@@ -1,0 +1,41 @@
+#include "analyzer/exports/wording.h"
+
+#include "common/cli/units.h"
+
+enum { MOST_PROGRAMS = 3 };
+
+static void add_once(GPtrArray *names, const char *name)
+{
+    if (*name && names->len <= MOST_PROGRAMS &&
+        !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+        g_ptr_array_add(names, (char *)name);
+}
+
+char *describe_programs(const Recording *recording)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (size_t i = 0; i < recording->processes->len; i++)
+        add_once(names, ((const Process *)recording->processes->pdata[i])->name);
+    bool has_programs = names->len > 0;
+    for (size_t i = 0; !has_programs && i < recording->runs->len; i++)
+        add_once(names, ((const Run *)recording->runs->pdata[i])->folder->path);
+    if (names->len > MOST_PROGRAMS)
+        names->pdata[MOST_PROGRAMS] = "...";
+    g_ptr_array_add(names, NULL);
+    return g_strjoinv(", ", (char **)names->pdata);
+}
+
+char *describe_weight(const CallTree *tree, uint64_t weight)
+{
+    g_autofree char *amount = call_tree_show_weight(tree, weight);
+    return g_strdup_printf("%s (%.1f%%)", amount, 100.0 * weight / MAX(tree->root->total, 1));
+}
+
+char *describe_count(const CallTree *tree, uint64_t count)
+{
+    if (tree->unit == WEIGHT_SAMPLES)
+        return g_strdup("");
+    g_autofree char *amount = units_count(count);
+    return g_strdup_printf("%s %s%s", amount, tree->unit == WEIGHT_BYTES ? "object" : "call",
+                           units_plural(count));
+}
