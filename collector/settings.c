@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,7 +10,9 @@
 #include "collector/sources/heap/allocators.h"
 #include "collector/system/file.h"
 #include "collector/system/syscall.h"
+#include "common/base/ascii.h"
 #include "common/base/quantity.h"
+#include "common/base/signal_name.h"
 #include "common/format/files.h"
 
 enum { SECOND_NS = 1000000000, SMALLEST_BUDGET = 256 << 10 };
@@ -25,21 +26,6 @@ const char *settings_variable(char *const *environment, const char *name)
         if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
             return (*environment)[length + 1] ? *environment + length + 1 : NULL;
     return NULL;
-}
-
-// Returns what follows the lower-case `prefix` in `text`, whatever its case there, or NULL.
-static const char *after(const char *text, const char *prefix)
-{
-    for (; *prefix; text++, prefix++)
-        if ((*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text) != *prefix)
-            return NULL;
-    return text;
-}
-
-static bool is_word(const char *text, const char *word)
-{
-    const char *rest = after(text, word);
-    return rest && !*rest;
 }
 
 static bool read_configuration(const char *text)
@@ -69,7 +55,7 @@ static bool read_format(const char *text)
                                         [RECORD_FORMAT_BINARY] = "binary",
                                         [RECORD_FORMAT_STATS] = "stats"};
     for (settings.format = 0; settings.format < sizeof names / sizeof *names; settings.format++)
-        if (is_word(text, names[settings.format]))
+        if (ascii_is_word(text, names[settings.format]))
             return true;
     return false;
 }
@@ -110,21 +96,7 @@ static bool read_timeout(const char *text)
 
 static bool read_signal(const char *text)
 {
-    static const struct {
-        const char *name;
-        int number;
-    } names[] = {{"usr1", SIGUSR1}, {"usr2", SIGUSR2},   {"hup", SIGHUP},   {"quit", SIGQUIT},
-                 {"urg", SIGURG},   {"winch", SIGWINCH}, {"prof", SIGPROF}, {"pwr", SIGPWR}};
-    text = after(text, "sig") ?: text;
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (is_word(text, names[i].name))
-            settings.signal = names[i].number;
-    uint64_t number;
-    const char *offset = is_word(text, "rtmin") ? "0" : after(text, "rtmin+");
-    if (quantity_parse_count(offset ?: text, &number) && number <= (uint64_t)SIGRTMAX)
-        settings.signal = (int)number + (offset ? SIGRTMIN : 0);
-    return settings.signal > 0 && settings.signal <= SIGRTMAX && settings.signal != SIGKILL &&
-           settings.signal != SIGSTOP;
+    return signal_name_parse(text, &settings.signal);
 }
 
 static bool read_paused(const char *text)
@@ -139,8 +111,8 @@ static bool read_verbose(const char *text)
 
 static bool read_clock(const char *text)
 {
-    settings.system_clock = is_word(text, "system");
-    return settings.system_clock || is_word(text, "auto");
+    settings.system_clock = ascii_is_word(text, "system");
+    return settings.system_clock || ascii_is_word(text, "auto");
 }
 
 static bool read_sample_rate(const char *text)
@@ -155,8 +127,8 @@ static bool read_sample_rate(const char *text)
 
 static bool read_sample_clock(const char *text)
 {
-    settings.samples_by_timer = is_word(text, "timer");
-    return settings.samples_by_timer || is_word(text, "auto");
+    settings.samples_by_timer = ascii_is_word(text, "timer");
+    return settings.samples_by_timer || ascii_is_word(text, "auto");
 }
 
 static bool read_heap_interval(const char *text)

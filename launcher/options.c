@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/quantity.h"
+#include "common/base/signal_name.h"
 #include "common/cli/command.h"
 #include "common/format/files.h"
 
@@ -81,6 +82,12 @@ static bool is_time_with_unit(const char *text)
     return quantity_parse_duration(text, 0, &ns);
 }
 
+static bool is_signal(const char *text)
+{
+    int number = 0;
+    return signal_name_parse(text, &number);
+}
+
 static bool is_format(const char *text)
 {
     g_autofree char *lower = g_ascii_strdown(text, -1);
@@ -102,7 +109,7 @@ static const struct {
     {"RECORD_MIN_DURATION", "--min-duration", &options.min_duration, is_time_with_unit,
      "a time such as 50us"},
     {"RECORD_MAX_SIZE", "--max-size", &options.max_size, is_size, "a size such as 2G"},
-    {"RECORD_SIGNAL", "--signal", &options.signal, NULL, NULL},
+    {"RECORD_SIGNAL", "--signal", &options.signal, is_signal, "a signal such as USR1"},
     {"RECORD_SAMPLE", "--sample", &options.sample, is_count, "a count"},
     {"RECORD_HEAP", "--heap", &options.heap, is_size, "a size such as 512K"},
     {"RECORD_BRANCHES", "--branches", &options.branches, NULL, NULL},

@@ -148,6 +148,7 @@ def test_setuid_matters_only_if_it_gains_privileges(work, echo):
     (["-c", "bad.conf"], 1, "bad.conf:2"),
     (["-c", "absent.conf"], 1, "absent.conf"),
     (["-e", "main", "--min-duration", "fast"], 2, "--min-duration: 'fast'"),
+    (["-e", "main", "--signal", "KILL"], 2, "not a signal such as USR1"),
     (["-e", "main", "--format", "xml"], 2, "text, binary or stats"),
     (["-e", "main", "-o", "bad.conf/out"], 1, "cannot create"),
 ])
