@@ -1,7 +1,7 @@
 # symbol, analyze and record. Each is its folder's main.c and an archive of the rest, which the
 # unit tests link too.
 
-COMMAND_PACKAGES := glib-2.0 gobject-2.0 libelf libdw zlib capstone inih
+COMMAND_PACKAGES := glib-2.0 gobject-2.0 libelf libdw liblzma zlib capstone inih
 COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(COMMAND_PACKAGES))) \
 	-Icollector/arch/$(ARCH)
 COMMAND_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(COMMAND_PACKAGES)) -liberty -lm -pthread \

@@ -18,10 +18,10 @@ uninstall: ## Remove what install put there
 	@$(if $(DESTDIR),,packaging/refresh-loader.sh '$(PREFIX)/lib')
 
 dist: packaged-files $(COMMAND_NAMES:%=$(BUILD)/static/%) ## Pack a tarball that runs on any host
-	@$(PACKAGING_ENV) packaging/tarball.sh '$(PACKAGE_FOLDER)'
+	@$(PACKAGING_ENV) packaging/tarball.sh '$(HOST_BUILD)'
 
 deb: packaged-files ## Build a Debian package
-	@$(PACKAGING_ENV) packaging/deb.sh '$(PACKAGE_FOLDER)'
+	@$(PACKAGING_ENV) packaging/deb.sh '$(HOST_BUILD)'
 
 test: packaged-files $(COMMAND_NAMES:%=$(BUILD)/static/%)
 
@@ -32,17 +32,15 @@ test-old-glibc: dist ## Trace a program under glibc 2.17, which micromamba fetch
 
 # A man page is made of its command's --help, so a cross build asks this machine's commands.
 ifeq ($(ARCH),$(HOST_ARCH))
-PACKAGE_FOLDER = $(BUILD)
-HELP_FOLDER = $(BUILD)
+HOST_BUILD = $(BUILD)
 else
-PACKAGE_FOLDER = build
-HELP_FOLDER = build
+HOST_BUILD = build
 $(COMMAND_NAMES:%=build/%): host-commands ;
 host-commands:
 	@$(MAKE) ARCH=$(HOST_ARCH) BUILD=build $(COMMAND_NAMES:%=build/%)
 endif
 
-$(BUILD)/man/%.1: $(HELP_FOLDER)/% packaging/man/%.in packaging/man/from-help.awk
+$(BUILD)/man/%.1: $(HOST_BUILD)/% packaging/man/%.in packaging/man/from-help.awk
 	$(call show,MAN) $< --help-all | \
 		awk -v version=$(VERSION) -f packaging/man/from-help.awk - packaging/man/$*.in > $@
 

@@ -1,5 +1,6 @@
 #!/bin/sh
-# deb.sh FOLDER: packs an installation under /usr as a Debian package in FOLDER.
+# deb.sh FOLDER: packs an installation under /usr as a Debian package in FOLDER, which has
+# the commands as built for this machine.
 set -eu
 umask 022
 scratch=$(mktemp -d)
@@ -15,11 +16,12 @@ gzip -9n "$usr"/share/man/*/*
 mv "$usr/share/zsh/site-functions" "$usr/share/zsh/vendor-completions"
 cp LICENSE "$usr/share/doc/librecord/copyright"
 
-# dpkg-shlibdeps wants to run in a source package.
+# dpkg-shlibdeps wants to run in a source package. It knows only this machine's libraries, and the
+# other CPU's have the same names and versions.
 mkdir "$top/DEBIAN"
 : > "$scratch/debian/control"
-depends=$(cd "$scratch" && dpkg-architecture -a "$architecture" \
-    -c dpkg-shlibdeps -O "$usr"/bin/* "$usr/lib/librecord.so.$VERSION" 2>"$scratch/log") ||
+host=$(cd "$1" && pwd)
+depends=$(cd "$scratch" && dpkg-shlibdeps -O "$host/symbol" "$host/analyze" "$host/record" 2>log) ||
     { cat "$scratch/log" >&2; exit 1; }
 
 sed -e "s/@VERSION@/$VERSION/" -e "s/@ARCHITECTURE@/$architecture/" \

@@ -55,15 +55,17 @@ static bool add_term(Expression *expression, const char *start, const char *end,
 
 Expression *expression_new(const char *text, GError **error)
 {
-    g_autoptr(Expression) expression = g_new0(Expression, 1);
+    Expression *expression = g_new0(Expression, 1);
     expression->text = g_strdup(text);
     expression->terms = g_array_new(false, false, sizeof(Term));
-    for (const char *end = NULL; !end || *end; text = end + 1) {
+    for (const char *end = find_term_end(text); add_term(expression, text, end, error);) {
+        if (!*end)
+            return expression;
+        text = end + 1;
         end = find_term_end(text);
-        if (!add_term(expression, text, end, error))
-            return NULL;
     }
-    return g_steal_pointer(&expression);
+    expression_free(expression);
+    return NULL;
 }
 
 void expression_free(Expression *expression)

@@ -9,7 +9,6 @@ typedef struct Expression Expression;
 
 Expression *expression_new(const char *text, GError **error);
 void expression_free(Expression *expression);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Expression, expression_free)
 
 // `demangled` may be NULL.
 bool expression_matches(const Expression *expression, const char *symbol, const char *demangled);

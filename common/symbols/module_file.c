@@ -113,7 +113,7 @@ static void read_dynamic(ModuleFile *file)
 
 static const char *load(ModuleFile *file)
 {
-    if (!S_ISREG(file->status.st_mode))
+    if (fstat(file->insides->descriptor, &file->status) != 0 || !S_ISREG(file->status.st_mode))
         return S_ISDIR(file->status.st_mode) ? "is a folder" : "is not a regular file";
     Elf64_Ehdr header;
     ssize_t length = pread(file->insides->descriptor, &header, sizeof header, 0);
@@ -146,20 +146,22 @@ static const char *load(ModuleFile *file)
 
 ModuleFile *module_file_open(const char *path, GError **error)
 {
-    g_autoptr(ModuleFile) file = g_new0(ModuleFile, 1);
+    // Opening a FIFO would wait for a writer.
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (descriptor < 0) {
+        command_fail(error, "cannot open %s: %s", path, g_strerror(errno));
+        return NULL;
+    }
+    ModuleFile *file = g_new0(ModuleFile, 1);
     file->path = g_strdup(path);
     file->needed = g_ptr_array_new();
     struct ModuleFileInsides *insides = file->insides = g_new0(struct ModuleFileInsides, 1);
     insides->names = g_string_chunk_new(4096);
-    // Opening a FIFO would wait for a writer.
-    insides->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (insides->descriptor < 0 || fstat(insides->descriptor, &file->status) != 0) {
-        command_fail(error, "cannot open %s: %s", path, g_strerror(errno));
-        return NULL;
-    }
+    insides->descriptor = descriptor;
     const char *fault = load(file);
     if (fault) {
         command_fail(error, "%s %s", path, fault);
+        module_file_close(file);
         return NULL;
     }
     // Only libdw needs the descriptor later, to find .dwo files beside this one.
@@ -167,7 +169,7 @@ ModuleFile *module_file_open(const char *path, GError **error)
         close(insides->descriptor);
         insides->descriptor = -1;
     }
-    return g_steal_pointer(&file);
+    return file;
 }
 
 void module_file_close(ModuleFile *file)

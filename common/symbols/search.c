@@ -8,6 +8,7 @@
 
 #include "common/cli/command.h"
 #include "common/symbols/debuginfod.h"
+#include "common/symbols/embedded.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -24,22 +25,22 @@ static GStrv copy_list(char *const *list)
 
 SymbolSearch *symbol_search_new(char *const *folders, char *const *files, GError **error)
 {
-    g_autoptr(SymbolSearch) search = g_new0(SymbolSearch, 1);
-    search->folders = copy_list(folders);
-    search->files = copy_list(files);
-    for (char **folder = search->folders; *folder; folder++) {
+    for (char *const *folder = folders; folder && *folder; folder++) {
         g_autoptr(GDir) listing = g_dir_open(*folder, 0, NULL);
         if (!listing) {
             command_fail(error, "cannot search %s: %s", *folder, g_strerror(errno));
             return NULL;
         }
     }
-    for (char **path = search->files; *path; path++) {
+    for (char *const *path = files; path && *path; path++) {
         g_autoptr(ModuleFile) file = module_file_open(*path, error);
         if (!file)
             return NULL;
     }
-    return g_steal_pointer(&search);
+    SymbolSearch *search = g_new0(SymbolSearch, 1);
+    search->folders = copy_list(folders);
+    search->files = copy_list(files);
+    return search;
 }
 
 void symbol_search_free(SymbolSearch *search)
@@ -204,7 +205,9 @@ ModuleFile *symbol_search_find_symbols(SymbolSearch *search, const ModuleFile *m
             names_only = g_steal_pointer(&file);
     }
     ModuleFile *downloaded = download(DEBUGINFOD_DEBUGINFO, build_id);
-    return downloaded ? downloaded : g_steal_pointer(&names_only);
+    if (downloaded)
+        return downloaded;
+    return names_only || !module ? g_steal_pointer(&names_only) : embedded_symbols_open(module);
 }
 
 ModuleFile *symbol_search_find_shared(SymbolSearch *search, const ModuleFile *user,

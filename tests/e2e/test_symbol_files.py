@@ -1,6 +1,7 @@
 """Tracing stripped programs, and programs whose files have moved, by what `symbol` wrote."""
 
 import http.server
+import lzma
 import re
 import shutil
 import threading
@@ -60,6 +61,19 @@ def test_debuglink(work, place):
     split(work, debug_file=place)
     work.run("objcopy", f"--add-gnu-debuglink={place}", "app")
     assert_traces(work, configure(work, "app").stdout)
+
+
+def test_names_packed_into_the_stripped_program(work):
+    split(work)
+    work.run("objcopy", "--strip-all", "--keep-symbol=hidden_work", "app.debug", "mini")
+    packed = lzma.compress((work.path / "mini").read_bytes())
+    (work.path / "app.debug").unlink()
+    for name, content in [("damaged", packed[:-40]), ("app", packed)]:
+        work.write("mini.xz", content)
+        work.run("objcopy", "--add-section=.gnu_debugdata=mini.xz", "app", name)
+    assert "cannot unpack" in configure(work, "damaged", status=1).stderr
+    work.trace(configure(work, "app").stdout, "./app")
+    assert work.counts() == {"hidden_work": 3}
 
 
 def test_another_build_is_refused(work):
