@@ -1,0 +1,175 @@
+"""Measures librecord beside uftrace, and prints the ratios."""
+
+import argparse
+import re
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from measuring import Bench, Samples, heading, row, uftrace
+
+CALLS = 3_000_000
+SIX = "unsigned long six(long a, long b, long c, long d, long e, long f)"
+REDIS_FUNCTIONS = ["readQueryFromClient", "processInputBuffer", "processCommand", "call",
+                   "setCommand"]
+
+
+def per_call(bench, mode, configuration=None, peer=(), **variables):
+    command = [*peer, bench.compile("calls.c"), mode, CALLS]
+    variables = configuration and bench.traced(configuration, **variables)
+    return lambda: float(bench.run(command, variables).split()[0])
+
+
+def calls(bench):
+    times = bench.interleave({
+        "untraced": per_call(bench, "one"),
+        "floor": per_call(bench, "counter"),
+        "uftrace": per_call(bench, "one", peer=uftrace("^tiny$")),
+        "text": per_call(bench, "one", "tiny"),
+        "binary": per_call(bench, "one", "tiny", FORMAT="binary"),
+        "stats": per_call(bench, "one", "tiny", FORMAT="stats"),
+        "paused": per_call(bench, "one", "tiny", PAUSED=1),
+        "threads": per_call(bench, "threads", "tiny"),
+        "threads, binary": per_call(bench, "threads", "tiny", FORMAT="binary"),
+        "no arguments": per_call(bench, "six", "six"),
+        "six arguments": per_call(bench, "six", SIX),
+    })
+    added = {name: samples.beyond(times["untraced"]) for name, samples in times.items()}
+
+    def ratio(name, other):
+        return added[name].least / added[other].least
+
+    heading("Added to each call of one tiny function", "ns")
+    row("two cycle-counter reads: the floor", added["floor"])
+    row("uftrace record -P", added["uftrace"])
+    for name in ("text", "binary", "stats"):
+        row(name, added[name], f"{ratio('uftrace', name):.1f}x cheaper than uftrace, "
+                               f"{ratio(name, 'floor'):.2f}x the floor")
+    row("paused", added["paused"])
+    row("text, two threads", added["threads"], f"{ratio('threads', 'text'):.2f}x one thread")
+    row("binary, two threads", added["threads, binary"],
+        f"{ratio('threads, binary', 'binary'):.2f}x one thread")
+    more = added["six arguments"].least - added["no arguments"].least
+    row("text, six integers and the result", added["six arguments"], f"{more / 7:.1f} ns a value")
+
+
+def spread(bench):
+    heading("Added to each call, spread out", "ns")
+    for title, mode, name, pattern in [("1,000 functions", "functions", "many_*", "^many_"),
+                                       ("100 call sites", "sites", "tiny", "^tiny$")]:
+        times = bench.interleave({
+            "untraced": per_call(bench, mode),
+            "one": per_call(bench, "one", "tiny"),
+            "text": per_call(bench, mode, name),
+            "uftrace": per_call(bench, mode, peer=uftrace(pattern)),
+        })
+        one, text, peer = (times[key].beyond(times["untraced"]) for key in ("one", "text", "uftrace"))
+        row(f"{title}, uftrace", peer)
+        row(f"{title}, text", text, f"{peer.least / text.least:.1f}x cheaper than uftrace, "
+                                    f"{text.least / one.least:.2f}x one function")
+
+
+def start(bench):
+    heading("Added to start-up", "ms")
+    cc1plus = bench.run(["g++", "-print-prog-name=cc1plus"]).strip()
+    for title, command, configuration, patterns, rounds in [
+        ("three functions", [bench.compile("calls.c"), "one", 1], "tiny\nsix\nmany_000",
+         ["^tiny$", "^six$", "^many_000$"], 5 * bench.rounds),
+        ("all of cc1plus", [cc1plus, "--version", "-quiet", "/dev/null", "-o", "/dev/null"],
+         "[all]\nmodule = cc1plus\nfunction = *", ["."], 3),
+    ]:
+        variables = bench.traced(configuration)
+        times = bench.interleave({
+            "untraced": lambda: 1e3 * bench.seconds(command),
+            "ours": lambda: 1e3 * bench.seconds(command, variables),
+            "uftrace": lambda: 1e3 * bench.seconds([*uftrace(*patterns), *command]),
+        }, rounds)
+        ours, peer = (times[key].beyond(times["untraced"]) for key in ("ours", "uftrace"))
+        row(f"{title}, uftrace", peer)
+        row(title, ours, f"{peer.least / ours.least:.1f}x as fast as uftrace")
+
+
+def serve_and_load(bench, prefix=(), variables=None):
+    """Microseconds for each SET, without pipelining."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    address = ["-h", "127.0.0.1", "-p", port]
+    command = [*prefix, "/usr/bin/redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    with subprocess.Popen(map(str, command), cwd=bench.folder, env=variables,
+                          stdout=subprocess.DEVNULL) as server:
+        try:
+            for _ in range(200):
+                with socket.socket() as client:
+                    if client.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.05)
+            report = bench.run(["redis-benchmark", *address, "-t", "set", "-n", 100_000, "--csv"])
+            bench.run(["redis-cli", *address, "shutdown", "nosave"])
+            server.wait(30)
+        finally:
+            server.kill()
+    return 1e6 / float(re.search(r'"SET","([\d.]+)"', report)[1])
+
+
+def redis(bench):
+    configuration = "\n".join(REDIS_FUNCTIONS)
+    times = bench.interleave({
+        "untraced": lambda: serve_and_load(bench),
+        "uftrace": lambda: serve_and_load(bench, uftrace(*(f"^{f}$" for f in REDIS_FUNCTIONS))),
+        **{name: lambda name=name: serve_and_load(bench, (), bench.traced(configuration, FORMAT=name))
+           for name in ("text", "binary", "stats")},
+    })
+    heading("redis, five functions of each SET traced", "us a request")
+    for name, samples in times.items():
+        loss = 100 * (1 - times["untraced"].median / samples.median)
+        row(name, samples, "" if name == "untraced" else f"{loss:.1f}% less throughput (medians)")
+
+
+def analysis(bench):
+    program, count = bench.compile("calls.c"), 5_000_000
+    bench.clear()
+    bench.run([*uftrace("^tiny$"), program, "one", count])
+    bench.run([program, "one", count], bench.traced("tiny"))
+    times = bench.interleave({
+        "uftrace": lambda: 1e3 * bench.seconds(["uftrace", "report", "--no-pager"]),
+        "ours": lambda: 1e3 * bench.seconds([bench.build / "analyze", "-m"]),
+    }, clears=False)
+    heading("A report of 5 M calls in one file", "ms")
+    row("uftrace report", times["uftrace"])
+    row("analyze -m", times["ours"],
+        f"{times['uftrace'].least / times['ours'].least:.1f}x as fast as uftrace")
+
+
+def scale(bench):
+    heading("Long recordings", "ns a call")
+    for millions in (10, 100):
+        bench.clear()
+        printed = bench.run([bench.compile("calls.c"), "one", millions * 10**6], bench.traced("tiny"))
+        timed = ["/usr/bin/time", "-f", "%M", "-o", "peak", bench.build / "analyze", "-m"]
+        samples = Samples([1e3 * bench.seconds(timed) / millions for _ in range(3)])
+        peak = int((bench.folder / "peak").read_text())
+        row(f"analyze -m, {millions} M calls", samples,
+            f"in {peak / 1024:.0f} MB; the traced program had {int(printed.split()[1]) / 1024:.1f} MB")
+
+
+BENCHMARKS = {each.__name__: each for each in (calls, spread, start, redis, analysis, scale)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(BENCHMARKS)}; default: all")
+    parser.add_argument("--rounds", type=int, default=7)
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.names) - set(BENCHMARKS):
+        parser.error(f"no such benchmark: {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(options.build.resolve(), Path(folder), options.rounds)
+        for name in options.names or BENCHMARKS:
+            BENCHMARKS[name](bench)
+
+
+if __name__ == "__main__":
+    main()

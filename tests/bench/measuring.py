@@ -1,0 +1,77 @@
+"""Runs contenders in turn, so that a change in the machine's mood falls on all alike."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+
+
+class Bench:
+    def __init__(self, build, folder, rounds):
+        self.build = build
+        self.folder = folder
+        self.rounds = rounds
+
+    def compile(self, source):
+        program = self.folder / Path(source).stem
+        if not program.exists():
+            subprocess.run(["gcc", "-O2", "-pthread", HERE / source, "-o", program], check=True)
+        return program
+
+    def clear(self):
+        for name in ("record.data", "uftrace.data", "uftrace.data.old"):
+            shutil.rmtree(self.folder / name, ignore_errors=True)
+
+    def traced(self, configuration, **variables):
+        """The variables that trace with this text."""
+        path = self.folder / f"{abs(hash(configuration))}.conf"
+        path.write_text(configuration)
+        return {"LD_PRELOAD": str(self.build / "librecord.so"), "RECORD_CONF": str(path),
+                **{f"RECORD_{name}": str(value) for name, value in variables.items()}}
+
+    def run(self, command, variables=None):
+        return subprocess.run([str(word) for word in command], cwd=self.folder, check=True,
+                              env=os.environ | (variables or {}), capture_output=True,
+                              text=True).stdout
+
+    def seconds(self, command, variables=None):
+        start = time.perf_counter()
+        self.run(command, variables)
+        return time.perf_counter() - start
+
+    def interleave(self, contenders, rounds=None, clears=True):
+        """Calls each function of the dictionary several times, and returns its Samples."""
+        samples = {name: [] for name in contenders}
+        for _ in range(rounds or self.rounds):
+            for name, measure in contenders.items():
+                if clears:
+                    self.clear()
+                samples[name].append(measure())
+        return {name: Samples(values) for name, values in samples.items()}
+
+
+class Samples:
+    def __init__(self, values):
+        self.values = values
+        self.least = min(values)
+        self.median = statistics.median(values)
+
+    def beyond(self, base):
+        return Samples([value - base.least for value in self.values])
+
+
+def uftrace(*patterns):
+    return ["uftrace", "record", "--no-libcall", "--no-event", "--no-pager",
+            *(word for pattern in patterns for word in ("-P", pattern))]
+
+
+def heading(title, unit):
+    print(f"\n{title:<44}{'least':>10}{'median':>10}  {unit}")
+
+
+def row(name, samples, remark=""):
+    print(f"  {name:<42}{samples.least:>10.2f}{samples.median:>10.2f}  {remark}", flush=True)
