@@ -12,6 +12,17 @@
 // The longest line but for a call, and room for all those that introduce a thread.
 enum { LINE_SIZE = 112, INTRODUCTION_SIZE = 3 * LINE_SIZE };
 #define NO_EPOCH UINT64_MAX
+#define NO_MILLISECOND ((uint64_t)1 << 63)
+
+// clang-format off
+#define TRIPLE(a, b, c) (0x20303030U | (a) | (b) << 8 | (c) << 16)
+#define TEN(a, b) TRIPLE(a, b, 0), TRIPLE(a, b, 1), TRIPLE(a, b, 2), TRIPLE(a, b, 3), TRIPLE(a, b, 4), \
+                  TRIPLE(a, b, 5), TRIPLE(a, b, 6), TRIPLE(a, b, 7), TRIPLE(a, b, 8), TRIPLE(a, b, 9)
+#define HUNDRED(a) TEN(a, 0), TEN(a, 1), TEN(a, 2), TEN(a, 3), TEN(a, 4), \
+                   TEN(a, 5), TEN(a, 6), TEN(a, 7), TEN(a, 8), TEN(a, 9)
+const uint32_t records_triples[1000] = {HUNDRED(0), HUNDRED(1), HUNDRED(2), HUNDRED(3), HUNDRED(4),
+                                        HUNDRED(5), HUNDRED(6), HUNDRED(7), HUNDRED(8), HUNDRED(9)};
+// clang-format on
 
 typedef struct {
     char *at;
@@ -89,6 +100,20 @@ static char *put_line(char *at, Text line)
     return end_binary(at, BINARY_LINE, words_for(line.length), 0);
 }
 
+// Only the outermost writer does this, so no other is using the digits, and those that interrupt it
+// find none.
+static void note_millisecond(Millisecond *millisecond, uint64_t now)
+{
+    if (now - millisecond->start_ns < MILLISECOND_NS || now < MILLISECOND_NS)
+        return;
+    millisecond->start_ns = NO_MILLISECOND;
+    signal_fence();
+    char *digits = (char *)millisecond->digits;
+    millisecond->length = decimal_write(digits, now / MILLISECOND_NS) - digits;
+    signal_fence();
+    millisecond->start_ns = now - now % MILLISECOND_NS;
+}
+
 static bool write_text_call(Thread *thread, const CallRecord *call)
 {
     char times[3 * 21 + 8];
@@ -109,6 +134,8 @@ static bool write_text_call(Thread *thread, const CallRecord *call)
     char *next = put(line, hook->head, hook->head_length);
     put(put(next, times, end - times), call->values.start, call->values.length);
     __atomic_store_n(line, LINE_CALL, __ATOMIC_RELEASE);
+    if (!claimed.outer)
+        note_millisecond(&thread->stream.millisecond, call->leave);
     stream_settle(&thread->stream, claimed.outer);
     return true;
 }
@@ -185,6 +212,7 @@ static void introduce(Thread *thread)
 {
     Stream *stream = &thread->stream;
     stream->epoch = NO_EPOCH;
+    stream->millisecond.start_ns = NO_MILLISECOND;
     if (!is_text())
         stream->cursor = end_binary(stream->cursor, BINARY_START, 0, BINARY_VERSION);
     records_write_line(thread, "%c %lu %u %ld %u %u %ld", LINE_THREAD, thread->start_ns,

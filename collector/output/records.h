@@ -40,46 +40,63 @@ static inline uint64_t load_word(const char *from)
     return word;
 }
 
-// Takes a call of under 1 ms whose two times have 8 to 16 digits and differ only in the last 8.
-// `at` is the cursor as it was before `leave` was read.
+// The three digits of each number below 1,000, and a space.
+extern const uint32_t records_triples[1000] __attribute__((visibility("hidden")));
+
+static inline void store_triple(char *out, uint32_t triple)
+{
+    __builtin_memcpy(out, &triple, sizeof triple);
+    signal_fence();
+}
+
+static inline char *records_put_milliseconds(char *out, const Millisecond *millisecond)
+{
+    store_word(out, millisecond->digits[0]);
+    if (__builtin_expect(millisecond->length > 8, false))
+        store_word(out + 8, millisecond->digits[1]);
+    return out + millisecond->length;
+}
+
+// Takes a call that lies within the millisecond of the last one, so that only six digits of each
+// time are new. `at` is the cursor as it was before `leave` was read.
 __attribute__((always_inline)) static inline bool
 records_try_text(Stream *stream, char *at, const Hook *hook, uint64_t enter, uint64_t leave)
 {
-    uint64_t duration = leave - enter;
-    uint64_t upper = leave / DECIMAL_GROUP, lower = leave % DECIMAL_GROUP;
-    if (duration >= 1000000 || duration > lower || upper >= DECIMAL_GROUP ||
-        enter < DECIMAL_GROUP / 10)
+    const Millisecond *current = &stream->millisecond;
+    leave -= current->start_ns;
+    enter -= current->start_ns;
+    if (__builtin_expect(leave >= MILLISECOND_NS || enter > leave, false))
+        return false;
+    uint32_t duration = leave - enter;
+    size_t size =
+        hook->head_length + 2 * (current->length + 7) + 2 + (duration > 9) + (duration > 99);
+    if (duration > 999)
+        size += 1 + (duration > 9999) + (duration > 99999);
+    char *outer, *end = at + size;
+    if (__builtin_expect(!stream_claim(stream, at, size, &outer), false))
         return false;
 
-    uint64_t prefix = decimal_spread(upper);
-    unsigned prefix_bits = upper ? 64 - decimal_leading_bits(prefix) : 0;
-    prefix = (prefix | DECIMAL_ZEROS) >> (-prefix_bits & 63);
-    size_t prefix_length = prefix_bits / 8;
-    uint64_t ending = decimal_spread(duration);
-    unsigned ending_bits = 64 - decimal_leading_bits(ending) + 8; // with the space before it
-    ending = ((ending | DECIMAL_ZEROS) >> (64 - ending_bits) & ~(uint64_t)0xff) | ' ';
-
-    size_t head_length = hook->head_length;
-    size_t size = head_length + 2 * (prefix_length + 8) + 1 + ending_bits / 8 + 1;
-    char *outer;
-    if (!stream_claim(stream, at, size, &outer))
-        return false;
-
-    // From left to right, so that a death leaves one torn line. Whole words may overshoot a field,
-    // but not the claim, so the last is placed to end with the line.
-    const char *head = hook->head;
-    for (size_t i = 0; i < head_length; i += 8) {
-        store_word(at + i, load_word(head + i));
+    // From left to right, so that a death leaves one torn line. Stores may overshoot a field, but
+    // not the claim.
+    size_t offset = 0;
+    do {
+        store_word(at + offset, load_word(hook->head + offset));
         signal_fence();
+    } while ((offset += 8) < hook->head_length);
+    char *next = records_put_milliseconds(at + hook->head_length, current);
+    store_triple(next, records_triples[(uint32_t)enter / 1000]);
+    store_triple(next + 3, records_triples[(uint32_t)enter % 1000]);
+    next = records_put_milliseconds(next + 7, current);
+    store_triple(next, records_triples[(uint32_t)leave / 1000]);
+    uint32_t last_triple = records_triples[(uint32_t)leave % 1000];
+    store_triple(next + 3, last_triple);
+    // The duration ends with the line. Its leading zeros land on the field before, which is redone.
+    if (duration > 999) {
+        store_triple(end - 7, records_triples[duration / 1000]);
+        duration %= 1000;
     }
-    char *next = at + head_length;
-    store_word(next, prefix);
-    store_word(next += prefix_length, decimal_spread(lower - duration) | DECIMAL_ZEROS);
-    next[8] = ' ';
-    store_word(next += 9, prefix);
-    uint64_t leave_digits = decimal_spread(lower) | DECIMAL_ZEROS;
-    store_word(next + prefix_length, leave_digits);
-    store_word(at + size - 9, leave_digits >> ending_bits | ending << (64 - ending_bits));
+    store_triple(end - 4, records_triples[duration] ^ (uint32_t)(' ' ^ '\n') << 24);
+    store_triple(next + 3, last_triple);
     __atomic_store_n(at, LINE_CALL, __ATOMIC_RELEASE);
     stream_settle(stream, outer);
     return true;
@@ -94,8 +111,10 @@ __attribute__((always_inline)) static inline bool
 records_try_binary(Stream *stream, char *at, uint32_t function, uint64_t enter, uint64_t leave)
 {
     char *outer;
-    if (!records_fits_short_call(function, leave - enter) ||
-        leave >> BINARY_LEAVE_BITS != stream->epoch || !stream_claim(stream, at, 8, &outer))
+    if (__builtin_expect(!records_fits_short_call(function, leave - enter) ||
+                             leave >> BINARY_LEAVE_BITS != stream->epoch ||
+                             !stream_claim(stream, at, 8, &outer),
+                         false))
         return false;
     store_word(at, binary_short_call(function, leave - enter, leave));
     stream_settle(stream, outer);

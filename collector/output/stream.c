@@ -87,6 +87,7 @@ static void retire_window(Stream *stream)
         Window *oldest = &stream->pinned[stream->pin_count++ % STREAM_PINNED_WINDOWS];
         unmap(oldest);
         *oldest = *window;
+        stream->writing = NULL;
         *window = (Window){0};
     }
     unmap(window);

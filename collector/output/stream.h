@@ -22,13 +22,21 @@ typedef struct {
     size_t size;
 } Window;
 
-enum { STREAM_PINNED_WINDOWS = 4 };
+// The leading digits that the text format's times have had of late.
+typedef struct {
+    uint64_t start_ns;
+    uint64_t length;
+    uint64_t digits[3];
+} Millisecond;
+
+enum { STREAM_PINNED_WINDOWS = 4, MILLISECOND_NS = 1000000 };
 
 typedef struct {
     char *cursor;
     char *limit;
     char *writing;  // the innermost claim that is not filled yet
     uint64_t epoch; // of the binary format
+    Millisecond millisecond;
     Window window;
     uint64_t end; // the offset in the file at which the window ends
     uint32_t tid;
@@ -54,11 +62,12 @@ static inline char *stream_cursor(const Stream *stream)
 // After a claim that succeeds, fill the bytes and then call stream_settle with `*outer`.
 static inline bool stream_claim(Stream *stream, char *at, size_t size, char **outer)
 {
-    if (!stream_has_room(stream, at, size))
+    if (__builtin_expect(!stream_has_room(stream, at, size), false))
         return false;
     *outer = stream->writing;
     stream->writing = at;
-    if (arch_swap_if((uint64_t *)&stream->cursor, (uintptr_t)at, (uintptr_t)at + size))
+    bool is_ours = arch_swap_if((uint64_t *)&stream->cursor, (uintptr_t)at, (uintptr_t)at + size);
+    if (__builtin_expect(is_ours, true))
         return true;
     stream->writing = *outer;
     return false;

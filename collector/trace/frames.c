@@ -52,8 +52,11 @@ static SlotPage *add_page(uintptr_t position)
     return table_add(&frames_pages, offsetof(SlotPage, number), page) ? page : NULL;
 }
 
-Slot *frames_obtain_slot(const Thread *thread, uintptr_t position)
+Slot *frames_obtain_slot(Thread *thread, uintptr_t position)
 {
+    Slot *slot = frames_find_recent_slot(thread, position);
+    if (slot)
+        return slot;
     SlotPage *page = frames_find_page(position);
     if (!page) {
         Guard guard = guard_enter_locked();
@@ -62,8 +65,8 @@ Slot *frames_obtain_slot(const Thread *thread, uintptr_t position)
         if (!page)
             return NULL;
     }
-    if (page->stored.tid != thread->tid)
-        page->stored.tid = thread->tid;
+    page->stored.tid = thread->tid;
+    thread->recent_pages[page->number % THREAD_RECENT_PAGES] = page;
     return frames_slot(page, position);
 }
 

@@ -47,7 +47,7 @@ typedef struct {
 
 enum { SLOT_SHIFT = 4, SLOT_PAGE_SHIFT = 12, SLOTS_PER_PAGE = 1 << (SLOT_PAGE_SHIFT - SLOT_SHIFT) };
 
-typedef struct {
+typedef struct SlotPage {
     LedgerFrames stored;
     uintptr_t number; // of the page of stack that it shadows
     char gap[LEDGER_ALIGNMENT - sizeof(LedgerFrames) - sizeof(uintptr_t)];
@@ -72,8 +72,21 @@ static inline Slot *frames_find_slot(uintptr_t position)
     return page ? frames_slot(page, position) : NULL;
 }
 
+// Only on a page that the thread has entered a call on of late.
+static inline Slot *frames_find_recent_slot(const Thread *thread, uintptr_t position)
+{
+    uintptr_t number = position >> SLOT_PAGE_SHIFT;
+    SlotPage *page = thread->recent_pages[number % THREAD_RECENT_PAGES];
+    if (__builtin_expect(!page || page->number != number, false))
+        return NULL;
+    Slot *slot = frames_slot(page, position);
+    if (!slot)
+        __builtin_unreachable();
+    return slot;
+}
+
 // Finds or makes the slot. Returns NULL when out of memory.
-Slot *frames_obtain_slot(const Thread *thread, uintptr_t position);
+Slot *frames_obtain_slot(Thread *thread, uintptr_t position);
 
 // Puts a call from `site` on the slot's list, with room for its details. Its frame is left for the
 // caller to open. Returns NULL when out of memory, or when the chain of tail calls is too long.

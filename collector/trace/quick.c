@@ -11,73 +11,77 @@
 
 uintptr_t trace_enter_quick(uint32_t function, uintptr_t position, uintptr_t link)
 {
-    const Thread *thread = thread_if_ready();
-    SlotPage *page = frames_find_page(position);
-    if (unlikely(!thread || !page || page->stored.tid != thread->tid))
-        return 0;
-    Frame *frame = &frames_slot(page, position)->frame;
     const Site *site = site_find(hook_get(function), arch_quick_return_address(position, link));
-    if (unlikely(!site || frame->key || !clock_try_read(&frame->enter_ns)))
+    if (unlikely(!site))
+        return 0;
+    const Thread *thread = thread_if_ready();
+    if (unlikely(!thread))
+        return 0;
+    Slot *slot = frames_find_recent_slot(thread, position);
+    if (unlikely(!slot || slot->frame.key || !clock_try_read(&slot->frame.enter_ns)))
         return 0;
     signal_fence();
-    frame->key = site->key;
+    slot->frame.key = site->key;
     return site_stub(site);
 }
 
-__attribute__((always_inline)) static inline Frame *frame_of(uint32_t site, uintptr_t position)
-{
-    Slot *slot = frames_find_slot(position);
-    return slot && slot->frame.stored.site == site && slot->frame.stored.function ? &slot->frame
-                                                                                  : NULL;
-}
-
-__attribute__((always_inline)) static inline bool write_quickly(uint32_t site, uintptr_t position,
-                                                                bool as_text)
-{
-    Thread *thread = thread_if_ready();
-    if (unlikely(!thread))
-        return false;
-    Stream *stream = &thread->stream;
-    char *at = stream_cursor(stream);
+typedef struct {
+    Thread *thread;
+    Frame *frame;
+    char *cursor; // of the thread's stream, from before the clock was read
     uint64_t leave;
-    if (unlikely(!clock_try_read(&leave)))
+} Return;
+
+__attribute__((always_inline)) static inline bool begin(Return *out, uint32_t site,
+                                                        uintptr_t position)
+{
+    out->thread = thread_if_ready();
+    if (unlikely(!out->thread))
         return false;
-    Frame *frame = frame_of(site, position);
-    if (unlikely(!frame))
+    out->cursor = stream_cursor(&out->thread->stream);
+    if (unlikely(!clock_try_read(&out->leave)))
         return false;
-    uint32_t function = frame->stored.function;
-    if (unlikely(as_text ? !records_try_text(stream, at, hook_get(function), frame->enter_ns, leave)
-                         : !records_try_binary(stream, at, function, frame->enter_ns, leave)))
+    Slot *slot = frames_find_recent_slot(out->thread, position);
+    if (unlikely(!slot || slot->frame.key != site_numbered(site)->key))
         return false;
-    frame->key = 0;
+    out->frame = &slot->frame;
     return true;
 }
 
 bool trace_exit_text(uint32_t site, uintptr_t position)
 {
-    return write_quickly(site, position, true);
+    Return r;
+    if (unlikely(!begin(&r, site, position) ||
+                 !records_try_text(&r.thread->stream, r.cursor, hook_get(r.frame->stored.function),
+                                   r.frame->enter_ns, r.leave)))
+        return false;
+    r.frame->key = 0;
+    return true;
 }
 
 bool trace_exit_binary(uint32_t site, uintptr_t position)
 {
-    return write_quickly(site, position, false);
+    Return r;
+    if (unlikely(!begin(&r, site, position) ||
+                 !records_try_binary(&r.thread->stream, r.cursor, r.frame->stored.function,
+                                     r.frame->enter_ns, r.leave)))
+        return false;
+    r.frame->key = 0;
+    return true;
 }
 
 bool trace_exit_tally(uint32_t site, uintptr_t position)
 {
-    uint64_t leave;
-    if (unlikely(!clock_try_read(&leave)))
+    Return r;
+    if (unlikely(!begin(&r, site, position) || r.leave < r.frame->enter_ns))
         return false;
-    const Thread *thread = thread_if_ready();
-    Frame *frame = frame_of(site, position);
-    if (unlikely(!thread || !frame || leave < frame->enter_ns))
-        return false;
-    uint64_t duration = leave - frame->enter_ns;
-    const Hook *hook = hook_get(frame->stored.function);
-    Tally *tally = tally_find(thread, frame->stored.function);
+    uint64_t duration = r.leave - r.frame->enter_ns;
+    uint32_t function = r.frame->stored.function;
+    const Hook *hook = hook_get(function);
+    Tally *tally = tally_find(r.thread, function);
     if (unlikely(!tally || (duration >= hook->min_duration_ns && tally->written < hook->limit) ||
                  !tally_try_add(tally, duration)))
         return false;
-    frame->key = 0;
+    r.frame->key = 0;
     return true;
 }

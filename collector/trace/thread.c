@@ -165,6 +165,7 @@ static Thread *allocate(void)
         return calloc(1, sizeof *thread);
     threads.pooled = thread->next;
     thread->entry->tid = thread->entry->parent_tid = 0;
+    memset(thread->recent_pages, 0, sizeof thread->recent_pages);
     return thread;
 }
 

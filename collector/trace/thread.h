@@ -12,12 +12,16 @@
 #include "collector/trace/local.h"
 #include "common/format/ledger.h"
 
+struct SlotPage;
 struct Tally;
+
+enum { THREAD_RECENT_PAGES = 16 };
 
 typedef struct Thread {
     uint64_t generation;
     Stream stream;
-    struct Tally **tallies; // by function id
+    struct SlotPage *recent_pages[THREAD_RECENT_PAGES]; // by the low bits of their numbers
+    struct Tally **tallies;                             // by function id
     uint32_t tally_capacity;
     uint32_t tid;
     uint32_t pid;
@@ -42,7 +46,9 @@ extern Generation thread_generation __attribute__((visibility("hidden")));
 static inline Thread *thread_if_ready(void)
 {
     Thread *thread = local.ready;
-    return thread && thread->generation == thread_generation.value ? thread : NULL;
+    if (__builtin_expect(!thread || thread->generation != thread_generation.value, false))
+        return NULL;
+    return thread;
 }
 
 Thread *thread_find_slowly(void);
