@@ -53,7 +53,7 @@ static Value compile_value(Builder *builder, const Parameter *parameter, const L
         .word = location->pieces[0].from / sizeof(uint64_t),
     };
     if (value.is_word) {
-        value.mask = UINT64_MAX >> (64 - value.step.field.width);
+        value.mask = UINT64_MAX >> (64 - 8 * value.size);
         value.sign_bit = value.step.field.is_signed ? value.mask / 2 + 1 : 0;
     }
     value.showing = showing_of(&value, parameter->type, is_result);

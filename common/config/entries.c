@@ -54,7 +54,13 @@ static bool starts_entry(const Reader *reader, char *line)
            (split_key(reader, line, key) && strchr(line, '=') && reader->handlers->is_key(key));
 }
 
-// A declaration goes on over the next lines while a bracket is open. They are joined in place.
+// A declaration goes on while a bracket is open, and also when its `{` begins the next line.
+static bool goes_on(const Reader *reader, const char *line, int depth)
+{
+    return *line && *line != '[' && (depth > 0 || *ascii_skip_space(reader->cursor) == '{');
+}
+
+// Joins the lines of a declaration in place.
 static char *read_joined_line(Reader *reader)
 {
     char *first = text_file_next_line(&reader->cursor);
@@ -63,7 +69,7 @@ static char *read_joined_line(Reader *reader)
     reader->line = ++reader->lines_read;
     int depth = 0;
     first = text_file_strip_nested_comment(first, &depth);
-    for (char *end = first + strlen(first); depth > 0 && *first != '[';) {
+    for (char *end = first + strlen(first); goes_on(reader, first, depth);) {
         char *next = text_file_next_line(&reader->cursor);
         reader->lines_read++;
         // Inside an enum, `LIMIT = 4` is no key.

@@ -127,7 +127,8 @@ static bool is_key(const char *full_key)
 
 static const char *implied_key(const Source *source, const char *value)
 {
-    bool declares_type = source->in_types || strncmp(value, "typedef ", strlen("typedef ")) == 0;
+    bool declares_type = source->in_types || strchr(value, '{') ||
+                         strncmp(value, "typedef ", strlen("typedef ")) == 0;
     return declares_type ? "type" : "function";
 }
 

@@ -91,6 +91,7 @@ static void test_declarations(void)
     expect("void (*signal(int, void (*)(int)))(int)\nint (f)()\nchar*g(char*,...)",
            "signal(2) f(0) g(1)");
     expect("int f(point p)\n[Types]\nstruct point {\n int x ; // c\n int y;\n};", "f(1)");
+    expect("struct point\n{\n int x;\n};\nint f(point p)", "f(1)");
     expect("type = enum e {\n LIMIT = 1,\n TYPE = 2\n}\nvoid f(e)", "f(1)");
     expect("typedef int out\nvoid f(out a, out out *b, int bool, int class, std::size_t)", "f(5)");
     expect("type.x86_64 = typedef int t\ntype.aarch64 = typedef long t\nt f(void)", "f(0)");
