@@ -1,5 +1,6 @@
 #include "analyzer/analysis.h"
 
+#include "analyzer/sources/branches.h"
 #include "common/cli/command.h"
 
 Analysis *analysis_of(const Request *request, Recording *recording, ProfileSplit split,
@@ -53,6 +54,7 @@ void analysis_free(Analysis *analysis)
         return;
     for (size_t split = 0; split < PROFILE_SPLITS; split++)
         profile_free(analysis->profiles[split]);
+    stack_profile_free(analysis->stacks);
     recording_free(analysis->recording);
     g_free(analysis);
 }
@@ -78,6 +80,32 @@ Profile *analysis_profile(Analysis *analysis, ProfileSplit split, GError **error
     return analysis->profiles[split];
 }
 
+const StackProfile *analysis_stacks(Analysis *analysis, Source source, GError **error)
+{
+    if (analysis->stacks && analysis->stacks->source != source)
+        g_clear_pointer(&analysis->stacks, stack_profile_free);
+    if (!analysis->stacks)
+        analysis->stacks =
+            stack_profile_read(analysis->recording, source, analysis->selection, NULL, error);
+    return analysis->stacks;
+}
+
+static CallTree *whole_tree(Analysis *analysis, GError **error)
+{
+    const Request *request = analysis->request;
+    if (request->source == SOURCE_CALLS)
+        return call_tree_of_calls(analysis->recording, analysis->selection, error);
+    if (request->source == SOURCE_BRANCHES) {
+        g_autoptr(BranchProfile) branches =
+            branch_profile_read(analysis->recording, analysis->selection, error);
+        return branches ? branch_profile_tree(branches) : NULL;
+    }
+    const StackProfile *stacks = analysis_stacks(analysis, request->source, error);
+    return stacks ? stack_profile_tree(stacks, analysis->selection, !request->without_inlined,
+                                       !request->shows_allocated)
+                  : NULL;
+}
+
 CallTree *analysis_tree(Analysis *analysis, double default_min_share, GError **error)
 {
     TreeCuts cuts = analysis->request->cuts;
@@ -88,6 +116,6 @@ CallTree *analysis_tree(Analysis *analysis, double default_min_share, GError **e
 
 CallTree *analysis_cut_tree(Analysis *analysis, const TreeCuts *cuts, GError **error)
 {
-    g_autoptr(CallTree) tree = call_tree_of_calls(analysis->recording, analysis->selection, error);
+    g_autoptr(CallTree) tree = whole_tree(analysis, error);
     return tree ? call_tree_cut(tree, analysis->recording, cuts, error) : NULL;
 }

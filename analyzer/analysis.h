@@ -4,6 +4,7 @@
 #include "analyzer/model/profile.h"
 #include "analyzer/model/tree.h"
 #include "analyzer/request.h"
+#include "analyzer/sources/stacks.h"
 
 typedef struct {
     const Request *request;
@@ -13,6 +14,7 @@ typedef struct {
     // For the notes.
     bool lists_calls, has_shown_unfinished;
     Profile *profiles[PROFILE_SPLITS]; // private
+    StackProfile *stacks;              // private
 } Analysis;
 
 // Opens and surveys the recordings at `paths`, which need not be the request's. The profile with
@@ -30,6 +32,8 @@ bool analysis_require_calls(Analysis *analysis, GError **error);
 
 // Sorted as the request asks, but not cut to its top_n. The analysis owns it.
 Profile *analysis_profile(Analysis *analysis, ProfileSplit split, GError **error);
+// The selected stacks of the samples or of the heap. The analysis owns them.
+const StackProfile *analysis_stacks(Analysis *analysis, Source source, GError **error);
 // The tree of the request's source, with its cuts. `default_min_share` stands in for --min-share.
 CallTree *analysis_tree(Analysis *analysis, double default_min_share, GError **error);
 // The same with other cuts.

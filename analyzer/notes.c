@@ -80,12 +80,33 @@ static void note_runs(const Analysis *analysis, GPtrArray *notes)
     }
 }
 
+static void note_stacks(const StackProfile *stacks, GPtrArray *notes)
+{
+    if (stacks->by_tick > stacks->in_kernel)
+        g_ptr_array_add(notes,
+                        g_strdup("samples were taken by CPU timers, which fire only at the "
+                                 "kernel's tick; each is weighted by the periods it overran"));
+    if (!stacks->taken)
+        g_ptr_array_add(notes, g_strdup("no sample is selected"));
+}
+
+static void note_other_sources(const Recording *recording, GPtrArray *notes)
+{
+    for (Source source = SOURCE_SAMPLES; source <= SOURCE_BRANCHES; source++)
+        if (journals_exist(recording, source))
+            g_ptr_array_add(notes, g_strdup_printf("see --source %s", source_name(source)));
+}
+
 GPtrArray *notes_on_losses(const Analysis *analysis)
 {
     const Recording *recording = analysis->recording;
     const Losses *losses = &recording->losses;
     GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
     note_runs(analysis, notes);
+    if (analysis->stacks)
+        note_stacks(analysis->stacks, notes);
+    if (analysis->stacks || analysis->request->source != SOURCE_CALLS)
+        return notes;
     add_counted(notes, losses->torn, "torn record", "skipped: %s", losses->first_torn);
     add_counted(notes, losses->bad, "bad record", "skipped: %s", losses->first_bad);
     if (losses->is_out_of_order)
@@ -103,8 +124,9 @@ GPtrArray *notes_on_losses(const Analysis *analysis)
         add_counted(notes, unfinished->len, "unfinished call", "left out; see --unfinished");
     add_counted(notes, losses->abandoned, "call",
                 "never returned, as after a longjmp, and left out");
-    if (analysis->request->source == SOURCE_CALLS)
-        note_empty_selection(analysis, notes);
+    note_empty_selection(analysis, notes);
+    if (!has_any_call(recording))
+        note_other_sources(recording, notes);
     return notes;
 }
 

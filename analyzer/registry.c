@@ -10,6 +10,8 @@
     DO(tree_view) \
     DO(replay_view) \
     DO(unfinished_view) \
+    DO(lines_view) \
+    DO(leaks_view) \
     DO(hooks_view) \
     DO(dump_view) \
     DO(diff_view) \
@@ -25,7 +27,10 @@
     DO(trace_export) \
     DO(firefox_export) \
     DO(pprof_export) \
-    DO(prometheus_export)
+    DO(prometheus_export) \
+    DO(order_export) \
+    DO(llvm_export) \
+    DO(hot_export)
 
 // clang-format on
 

@@ -29,6 +29,11 @@ typedef struct {
     char *argument;
 } Choice;
 
+const char *source_name(Source source)
+{
+    return SOURCE_NAMES[source];
+}
+
 void request_init(Request *request)
 {
     *request =
@@ -159,6 +164,12 @@ static void add_selection_options(GOptionContext *context, Request *request, Wor
          "Trees and graphs leave out what weighs less", "PERCENT"},
         {"source", 0, 0, G_OPTION_ARG_FILENAME, &words->source,
          "calls (default), samples, heap or branches", "DATA"},
+        {"inline", 0, 0, G_OPTION_ARG_NONE, &request->with_inlined,
+         "Tables of samples and the heap have rows for inlined functions", NULL},
+        {"no-inline", 0, 0, G_OPTION_ARG_NONE, &request->without_inlined,
+         "Their trees and graphs leave inlined functions out", NULL},
+        {"allocated", 0, 0, G_OPTION_ARG_NONE, &request->shows_allocated,
+         "Weigh the heap by all that was allocated, not by what is in use", NULL},
         G_OPTION_ENTRY_NULL,
     };
     g_option_context_add_main_entries(context, entries, NULL);
@@ -333,6 +344,19 @@ static void parse_selection_words(Selection *selection, const Words *words)
     selection->compensates = words->compensates;
 }
 
+static void check_source(const Request *request)
+{
+    if (request->source == SOURCE_CALLS)
+        return;
+    const ViewInfo *info = view_type_info(request->view);
+    const char *name = source_name(request->source);
+    if (!(info->sources & 1U << request->source))
+        command_usage_error("--%s%s cannot show --source %s",
+                            info->kind == VIEW_EXPORT ? "export " : "", info->name, name);
+    if (request->selection.condition || request->selection.group_by)
+        command_usage_error("--where and --group-by are about calls, and not --source %s", name);
+}
+
 void request_parse(Request *request, int argc, char **argv)
 {
     request_init(request);
@@ -355,6 +379,7 @@ void request_parse(Request *request, int argc, char **argv)
     choose_view(request, choices, &words);
     parse_table_words(request, &words);
     parse_selection_words(&request->selection, &words);
+    check_source(request);
     clear_words(&words);
     for (size_t i = 0; i < registry_size(); i++) {
         const ViewInfo *info = view_type_info(registry_type(i));

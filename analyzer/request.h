@@ -23,8 +23,13 @@ typedef struct {
     TreeCuts cuts;
     bool has_min_share; // the user gave it
     Source source;
-    char **symbol_folders, **symbol_files; // may be NULL
+    gboolean with_inlined, without_inlined; // neither: in trees, but not in tables
+    gboolean shows_allocated;               // of the heap, instead of what is in use
+    char **symbol_folders, **symbol_files;  // may be NULL
 } Request;
+
+// As --source spells it.
+const char *source_name(Source source);
 
 // Exits on wrong usage, and after --help or --version.
 void request_parse(Request *request, int argc, char **argv);

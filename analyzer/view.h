@@ -33,7 +33,10 @@ typedef struct {
     bool opens_output;    // it gets no stream, and uses output.h
     bool opens_recording; // it gets an analysis without one, and uses analysis_open
     bool wraps_exports;   // it goes with --export
+    unsigned sources;     // the --source values that it takes beside calls, as 1 << Source
 } ViewInfo;
+
+#define ANY_SOURCE (1 << SOURCE_SAMPLES | 1 << SOURCE_HEAP | 1 << SOURCE_BRANCHES)
 
 #define ANALYZE_TYPE_VIEW (view_get_type())
 G_DECLARE_INTERFACE(View, view, ANALYZE, VIEW, GObject)

@@ -74,8 +74,8 @@ bool recording_start(char *const *environment, Problem *problem)
     if (!session->header.cost_total_ps)
         calibration_run();
     control_start();
-    sources_start();
     loader_start();
+    sources_start();
     ending_start();
     return true;
 }

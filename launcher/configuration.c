@@ -5,8 +5,8 @@
 
 #include "common/cli/command.h"
 #include "common/cli/installation.h"
+#include "common/cli/sibling.h"
 #include "common/config/config.h"
-#include "launcher/sibling.h"
 
 // Nobody has looked over these prototypes, so records stay short.
 #define POINTERS_FOLLOWED "2"

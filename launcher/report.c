@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "launcher/sibling.h"
+#include "common/cli/sibling.h"
 
 // `source` is NULL for the calls.
 static void print_source(const LaunchOptions *options, const char *source)

@@ -5,6 +5,7 @@
 
 #include "common/cli/command.h"
 #include "common/cli/units.h"
+#include "symbolgen/hot.h"
 #include "symbolgen/listing.h"
 #include "symbolgen/prototypes.h"
 #include "symbolgen/writer.h"
@@ -14,6 +15,8 @@ enum { DEEPEST = 16 };
 static struct {
     char **expressions;
     char **files;
+    gboolean hot;
+    char *min_share;
     char *output;
     gboolean libraries;
     gboolean list;
@@ -32,6 +35,10 @@ static const GOptionEntry entries[] = {
      "Choose by regular expressions joined by &; !term must not be found", "EXPR"},
     {"file", 'f', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.files,
      "Choose the names or prototypes in FILE, one a line; - is stdin", "FILE"},
+    {"hot", 0, 0, G_OPTION_ARG_NONE, &options.hot,
+     "The operands are recordings: choose what their stack samples found hot", NULL},
+    {"min-share", 0, 0, G_OPTION_ARG_FILENAME, &options.min_share,
+     "With --hot, the least part of the samples (default: 1)", "PERCENT"},
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options.output, "Write to FILE instead of stdout",
      "FILE"},
     {"libs", 0, 0, G_OPTION_ARG_NONE, &options.libraries,
@@ -66,12 +73,15 @@ static void parse_options(int *argc, char ***argv)
         "Examples:\n"
         "  symbol ./app -e 'Parser&parse&!test' -o app.conf\n"
         "  symbol nginx -e '^(bind|accept4)$' --args\n"
-        "  symbol sqlite3 --libs -e '^sqlite3_prepare' --list\n",
+        "  symbol sqlite3 --libs -e '^sqlite3_prepare' --list\n"
+        "  symbol --hot record.data -o hot.conf\n",
         entries);
     command_options_parse(context, argc, argv);
     if (*argc < 2)
-        command_usage_error("name a program or a library");
-    if (!options.expressions && !options.files && !options.list)
+        command_usage_error(options.hot ? "name a recording" : "name a program or a library");
+    if (options.min_share && !options.hot)
+        command_usage_error("--min-share goes with --hot");
+    if (!options.expressions && !options.files && !options.list && !options.hot)
         command_usage_error("choose functions with -e or -f; -e . takes all");
     if (options.max_depth < 0 || options.max_depth > DEEPEST)
         command_usage_error("--max-depth must be from 1 to %d", DEEPEST);
@@ -211,7 +221,10 @@ static bool run(char **operands, const char *command_line, GError **error)
     g_autoptr(Selection) selection = selection_new();
     if (!read_selection(selection, error))
         return false;
-    g_autoptr(Modules) modules = open_modules(operands, error);
+    HotOptions hot = {operands, options.symbol_folders, options.debug_files, options.min_share,
+                      options.quiet};
+    g_auto(GStrv) paths = options.hot ? hot_choose(selection, hot, error) : g_strdupv(operands);
+    g_autoptr(Modules) modules = paths ? open_modules(paths, error) : NULL;
     if (!modules)
         return false;
     ChoiceOptions wanted = {.searches_libraries = options.libraries,

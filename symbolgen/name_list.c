@@ -141,6 +141,11 @@ static void add_line(NameList *list, const char *text, char *place)
         entry->name = g_strdup(text);
 }
 
+void name_list_add(NameList *list, const char *text, const char *place)
+{
+    add_line(list, text, g_strdup(place));
+}
+
 bool name_list_read(NameList *list, const char *path, GError **error)
 {
     bool is_stdin = strcmp(path, "-") == 0;

@@ -21,6 +21,8 @@ void name_list_free(NameList *list);
 
 // "-" is stdin.
 bool name_list_read(NameList *list, const char *path, GError **error);
+// `place` says where it comes from.
+void name_list_add(NameList *list, const char *text, const char *place);
 // Of ListedName, in the order of the files.
 const GPtrArray *name_list_entries(const NameList *list);
 

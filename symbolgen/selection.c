@@ -47,6 +47,11 @@ bool selection_add_file(Selection *selection, const char *path, GError **error)
     return name_list_read(selection->names, path, error);
 }
 
+void selection_add_name(Selection *selection, const char *name, const char *place)
+{
+    name_list_add(selection->names, name, place);
+}
+
 bool selection_takes(Selection *selection, const char *symbol, const char *demangled,
                      const ListedName **listed)
 {

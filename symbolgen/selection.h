@@ -12,6 +12,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
 
 bool selection_add_expression(Selection *selection, const char *text, GError **error);
 bool selection_add_file(Selection *selection, const char *path, GError **error);
+// `place` says where it comes from.
+void selection_add_name(Selection *selection, const char *name, const char *place);
 
 // Keeps `symbol` for hints, so it must outlive the selection's use. Sets `listed` to the line of a
 // file that means the function, or NULL. `demangled` may be NULL.

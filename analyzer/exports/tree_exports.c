@@ -29,8 +29,8 @@ static const GOptionEntry GRAPH_OPTIONS[] = {
 static CallTree *tree_to_export(Analysis *analysis, const TreeCuts *cuts, GError **error)
 {
     g_autoptr(CallTree) tree = analysis_cut_tree(analysis, cuts, error);
-    if (tree && !tree->root->children->len && !tree->root->total &&
-        !require_written_calls(analysis, error))
+    if (tree && analysis->request->source == SOURCE_CALLS && !tree->root->children->len &&
+        !tree->root->total && !require_written_calls(analysis, error))
         return NULL;
     return g_steal_pointer(&tree);
 }
@@ -80,15 +80,36 @@ static bool render_svg(Analysis *analysis, FILE *stream, GError **error)
     return render_graph(analysis, stream, true, error);
 }
 
+static bool render_heap_pprof(Analysis *analysis, FILE *stream, GError **error)
+{
+    const StackProfile *stacks = analysis_stacks(analysis, SOURCE_HEAP, error);
+    if (!stacks)
+        return false;
+    const Request *request = analysis->request;
+    g_autoptr(CallTree) all =
+        stack_profile_tree(stacks, analysis->selection, !request->without_inlined, false);
+    g_autoptr(CallTree) kept =
+        stack_profile_tree(stacks, analysis->selection, !request->without_inlined, true);
+    g_autoptr(CallTree) allocated = call_tree_cut(all, analysis->recording, &request->cuts, error);
+    g_autoptr(CallTree) in_use =
+        allocated ? call_tree_cut(kept, analysis->recording, &request->cuts, error) : NULL;
+    PprofSeries series[] = {{allocated, "alloc_objects", "alloc_space"},
+                            {in_use, "inuse_objects", "inuse_space"}};
+    if (in_use)
+        pprof_write(stream, analysis->recording, series, G_N_ELEMENTS(series));
+    return in_use;
+}
+
 static bool render_pprof(Analysis *analysis, FILE *stream, GError **error)
 {
     static const PprofSeries types[] = {
         [WEIGHT_NS] = {.count_type = "calls", .weight_type = "time"},
         [WEIGHT_SAMPLES] = {.weight_type = "samples"},
-        [WEIGHT_BYTES] = {.count_type = "objects", .weight_type = "space"},
     };
     if (!require_no_terminal(stream, error))
         return false;
+    if (analysis->request->source == SOURCE_HEAP)
+        return render_heap_pprof(analysis, stream, error);
     g_autoptr(CallTree) tree = tree_to_export(analysis, &analysis->request->cuts, error);
     if (!tree)
         return false;
@@ -100,12 +121,15 @@ static bool render_pprof(Analysis *analysis, FILE *stream, GError **error)
 
 VIEW_DEFINE(DotExport, dot_export, render_dot, .kind = VIEW_EXPORT, .name = "dot",
             .summary = "The call graph, for Graphviz", .file_name = "callgraph.dot",
-            .options = GRAPH_OPTIONS)
+            .options = GRAPH_OPTIONS, .sources = ANY_SOURCE)
 VIEW_DEFINE(SvgExport, svg_export, render_svg, .kind = VIEW_EXPORT, .name = "svg",
-            .summary = "The call graph, drawn by Graphviz", .file_name = "callgraph.svg")
+            .summary = "The call graph, drawn by Graphviz", .file_name = "callgraph.svg",
+            .sources = ANY_SOURCE)
 VIEW_DEFINE(FoldedExport, folded_export, render_folded, .kind = VIEW_EXPORT, .name = "folded",
-            .summary = "Folded stacks, for flame graph tools", .file_name = "stacks.folded")
+            .summary = "Folded stacks, for flame graph tools", .file_name = "stacks.folded",
+            .sources = ANY_SOURCE)
 VIEW_DEFINE(FlameExport, flame_export, render_flame, .kind = VIEW_EXPORT, .name = "flame",
-            .summary = "A flame graph: an SVG that zooms", .file_name = "flame.svg")
+            .summary = "A flame graph: an SVG that zooms", .file_name = "flame.svg",
+            .sources = ANY_SOURCE)
 VIEW_DEFINE(PprofExport, pprof_export, render_pprof, .kind = VIEW_EXPORT, .name = "pprof",
-            .summary = "A profile for pprof", .file_name = "profile.pb.gz")
+            .summary = "A profile for pprof", .file_name = "profile.pb.gz", .sources = ANY_SOURCE)

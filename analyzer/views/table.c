@@ -2,6 +2,7 @@
 #include "common/cli/table.h"
 #include "analyzer/notes.h"
 #include "analyzer/output.h"
+#include "analyzer/sources/reports.h"
 #include "analyzer/view.h"
 #include "analyzer/views/unfinished.h"
 #include "common/cli/command.h"
@@ -218,6 +219,8 @@ static void write_unfinished(Analysis *analysis, bool follows_a_table)
 static bool render(Analysis *analysis, G_GNUC_UNUSED FILE *stream, GError **error)
 {
     const Request *request = analysis->request;
+    if (request->source != SOURCE_CALLS)
+        return report_source(analysis, error);
     const Profile *profile =
         analysis_profile(analysis, request->merges ? PROFILE_MERGED : PROFILE_BY_THREAD, error);
     if (!profile)
@@ -238,4 +241,4 @@ static bool render(Analysis *analysis, G_GNUC_UNUSED FILE *stream, GError **erro
 }
 
 VIEW_DEFINE(TableView, table_view, render, .kind = VIEW_DEFAULT, .name = "table", .has_csv = true,
-            .split = PROFILE_BY_THREAD, .opens_output = true)
+            .split = PROFILE_BY_THREAD, .opens_output = true, .sources = ANY_SOURCE)

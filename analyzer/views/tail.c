@@ -1,5 +1,6 @@
 // --tail: what a function's slowest calls did differently.
 #include "analyzer/model/tail.h"
+#include "analyzer/sources/reports.h"
 #include "analyzer/view.h"
 #include "analyzer/views/text.h"
 #include "common/cli/csv.h"
@@ -105,6 +106,8 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
         } else {
             fputs(i ? "\n" : "", stream);
             write_text(tail, count, stream);
+            if (!report_slow_stacks(analysis, tail, stream, error))
+                return false;
         }
     }
     return true;
@@ -112,4 +115,5 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 
 VIEW_DEFINE(TailView, tail_view, render, .kind = VIEW_OPTION, .name = "tail",
             .argument = "FUNCTION", .summary = "What its slowest 1% of calls did differently",
-            .file_name = "tail", .has_csv = true, .needs_calls = true)
+            .file_name = "tail", .has_csv = true, .needs_calls = true,
+            .sources = 1 << SOURCE_SAMPLES)

@@ -47,7 +47,8 @@ static void write_text(const CallTree *tree, const GPtrArray *nodes, FILE *strea
     table_add_column(table, "total", TABLE_RIGHT);
     table_add_column(table, "share", TABLE_RIGHT);
     table_add_column(table, "self", TABLE_RIGHT);
-    table_add_column(table, "count", TABLE_RIGHT);
+    if (tree->unit != WEIGHT_SAMPLES)
+        table_add_column(table, "count", TABLE_RIGHT);
     table_add_column(table, "function", TABLE_NAME);
     for (size_t i = 0; i < nodes->len; i++) {
         const TreeNode *node = nodes->pdata[i];
@@ -55,7 +56,8 @@ static void write_text(const CallTree *tree, const GPtrArray *nodes, FILE *strea
         table_take(table, call_tree_show_weight(tree, node->total));
         table_take(table, text_percent((double)node->total / MAX(tree->root->total, 1)));
         table_take(table, call_tree_show_weight(tree, node->self));
-        table_take(table, units_count(node->count));
+        if (tree->unit != WEIGHT_SAMPLES)
+            table_take(table, units_count(node->count));
         table_add_printf(table, "%s%s", indentation, function_title(node->function));
     }
     table_print(table, stream);
@@ -73,4 +75,4 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 
 VIEW_DEFINE(TreeView, tree_view, render, .kind = VIEW_OPTION, .name = "tree",
             .summary = "The merged call tree", .file_name = "tree", .has_csv = true,
-            .needs_calls = true)
+            .needs_calls = true, .sources = ANY_SOURCE)

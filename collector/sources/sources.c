@@ -13,8 +13,6 @@
 #include "collector/sources/stacks/unwind.h"
 #include "collector/sources/tickers.h"
 
-static bool needs_stacks;
-
 bool sources_are_asked_for(char *const *environment)
 {
     static const char *const names[] = {"RECORD_SAMPLE", "RECORD_HEAP", "RECORD_BRANCHES"};
@@ -28,7 +26,6 @@ bool sources_are_asked_for(char *const *environment)
 
 void sources_start(void)
 {
-    needs_stacks = settings.sample_period_ns || settings.heap_interval;
     bool reads_branches = settings.branch_filter && hardware_branches_start();
     if (settings.counts_edges)
         edges_start();
@@ -36,17 +33,17 @@ void sources_start(void)
         heap_profile_start();
     if (settings.sample_period_ns)
         samples_start();
+    // An empty journal tells that its source was on. A descendant makes none until it needs it.
+    if (session_is_ours())
+        journals_create();
     if (settings.sample_period_ns || reads_branches)
         tickers_start(reads_branches);
 }
 
 void sources_note_modules(const Module *first)
 {
-    if (needs_stacks)
+    if (settings.sample_period_ns || settings.heap_interval)
         code_map_update(first);
-    // An empty journal tells that its source was on. A descendant makes none until it needs it.
-    if (session_is_ours())
-        journals_create();
 }
 
 void sources_stop(void)
@@ -55,7 +52,6 @@ void sources_stop(void)
     heap_profile_stop();
     edges_stop();
     journals_close();
-    needs_stacks = false;
 }
 
 void sources_flush(void)

@@ -11,7 +11,7 @@ bool sources_are_asked_for(char *const *environment);
 
 // These need the collector's lock, and the first three must be isolated.
 
-// Starts what the settings ask for. It comes after the session's start and before the loader's.
+// Starts what the settings ask for. It comes last, so that our own start is not sampled.
 void sources_start(void);
 // After modules were loaded, unloaded or patched. `first` heads the list of them all.
 void sources_note_modules(const Module *first);

@@ -1,4 +1,4 @@
-#include "launcher/sibling.h"
+#include "common/cli/sibling.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

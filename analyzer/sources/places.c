@@ -1,0 +1,153 @@
+#include "analyzer/sources/places.h"
+
+#include <inttypes.h>
+
+#include "common/elf/frames.h"
+
+typedef struct {
+    SymbolizerModule *symbols;
+    bool has_tried_image;
+    ElfImage *image;
+    ElfFrames *frames;
+    GHashTable *places; // by address
+} ModulePlaces;
+
+struct Places {
+    Recording *recording;
+    GHashTable *modules; // of ModulePlaces
+    Place vdso, unknown;
+};
+
+static void free_module_places(void *data)
+{
+    ModulePlaces *known = data;
+    g_clear_pointer(&known->frames, elf_frames_free);
+    g_clear_pointer(&known->image, elf_image_close);
+    g_hash_table_unref(known->places);
+    g_free(known);
+}
+
+Places *places_new(Recording *recording)
+{
+    Places *places = g_new0(Places, 1);
+    places->recording = recording;
+    places->modules = g_hash_table_new_full(NULL, NULL, NULL, free_module_places);
+    return places;
+}
+
+void places_free(Places *places)
+{
+    g_hash_table_unref(places->modules);
+    g_free(places);
+}
+
+static ModulePlaces *places_of(Places *places, const Module *module)
+{
+    ModulePlaces *known = g_hash_table_lookup(places->modules, module);
+    if (!known) {
+        known = g_new0(ModulePlaces, 1);
+        known->symbols =
+            symbolizer_module(places->recording->symbolizer, module->path, module->build_id);
+        known->places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        g_hash_table_insert(places->modules, (void *)module, known);
+    }
+    return known;
+}
+
+const ElfImage *place_image(const Place *place)
+{
+    if (!place->module)
+        return NULL;
+    ModulePlaces *known = places_of(place->owner, place->module);
+    if (!known->has_tried_image) {
+        known->has_tried_image = true;
+        Problem problem;
+        known->image = elf_image_open(place->module->path, &problem);
+        if (known->image && g_strcmp0(elf_image_build_id(known->image), place->module->build_id))
+            g_clear_pointer(&known->image, elf_image_close);
+        known->frames = known->image ? elf_frames_new(known->image) : NULL;
+    }
+    return known->image;
+}
+
+// `address` is 0 for an inlined copy, which is taken for the first function of its name.
+static const Function *use_function(Places *places, const char *name, const Module *module,
+                                    uint64_t address)
+{
+    for (unsigned ordinal = 0;; ordinal++) {
+        Function *function = recording_add_function(places->recording, name, module, ordinal);
+        if (!function->address)
+            function->address = address;
+        if (!address || function->address == address) {
+            function->is_used = true;
+            return function;
+        }
+    }
+}
+
+// In a stripped module, the unwind data still tells the functions apart.
+static const Function *name_without_symbol(const Place *place, const ModulePlaces *known)
+{
+    ElfFrame frame;
+    bool has_bounds = place_image(place) && known->frames &&
+                      elf_frames_find(known->frames, place->address, &frame);
+    g_autofree char *name = has_bounds
+                                ? g_strdup_printf("%s+0x%" PRIx64, place->module->name, frame.start)
+                                : g_strdup_printf("[%s]", place->module->name);
+    return use_function(place->owner, name, place->module, has_bounds ? frame.start : 0);
+}
+
+const Place *places_find(Places *places, const Process *process, const JournalHeader *journal,
+                         uint64_t address, uint64_t time_ns)
+{
+    const Mapping *mapping = process_find_mapping(process, address, time_ns);
+    if (!mapping) {
+        bool is_vdso = journal->vdso_start <= address && address < journal->vdso_end;
+        Place *place = is_vdso ? &places->vdso : &places->unknown;
+        if (!place->function)
+            place->function = use_function(places, is_vdso ? "[vdso]" : "[unknown]", NULL, 0);
+        return place;
+    }
+    ModulePlaces *known = places_of(places, mapping->module);
+    address -= mapping->bias;
+    Place *place = g_hash_table_lookup(known->places, GSIZE_TO_POINTER(address));
+    if (place)
+        return place;
+    place = g_new(Place, 1);
+    *place = (Place){mapping->module, address, symbolizer_find_symbol(known->symbols, address),
+                     .owner = places};
+    place->function = place->symbol ? use_function(places, place->symbol->name, place->module,
+                                                   place->symbol->address)
+                                    : name_without_symbol(place, known);
+    g_hash_table_insert(known->places, GSIZE_TO_POINTER(address), place);
+    return place;
+}
+
+const CodeLocation *place_locate(const Place *place)
+{
+    static const union {
+        CodeLocation location;
+        char room[sizeof(CodeLocation) + sizeof(SourceFrame)];
+    } nowhere = {.location.frame_count = 1};
+    return place->module
+               ? symbolizer_locate(places_of(place->owner, place->module)->symbols, place->address)
+               : &nowhere.location;
+}
+
+const Function *place_frame_function(const Place *place, size_t frame)
+{
+    const CodeLocation *location = place_locate(place);
+    const char *name = location->frames[frame].function;
+    return frame + 1 < location->frame_count && name
+               ? use_function(place->owner, name, place->module, 0)
+               : place->function;
+}
+
+char *place_describe_line(const Place *place, size_t frame)
+{
+    const SourceFrame *source = &place_locate(place)->frames[frame];
+    if (!source->file || !source->line)
+        return g_strdup("");
+    const char *slash = strrchr(source->file, '/');
+    return g_strdup_printf("%s:%u", slash ? slash + 1 : source->file, source->line);
+}

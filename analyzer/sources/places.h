@@ -1,0 +1,35 @@
+// Turns the raw addresses of journals into functions, inlined frames and source lines.
+#pragma once
+
+#include "analyzer/model/recording.h"
+#include "common/elf/image.h"
+#include "common/format/journal.h"
+#include "common/symbols/symbolizer.h"
+
+typedef struct Places Places;
+
+// One instruction. There is one for each module and address, so they compare as pointers.
+typedef struct {
+    const Module *module;         // NULL outside all
+    uint64_t address;             // in the ELF file
+    const ModuleFunction *symbol; // NULL if none holds it
+    // That of the symbol. Without one it is "libfoo.so+0x1230", "[libfoo.so]", "[vdso]" or
+    // "[unknown]".
+    const Function *function;
+    Places *owner; // private
+} Place;
+
+Places *places_new(Recording *recording);
+void places_free(Places *places);
+
+const Place *places_find(Places *places, const Process *process, const JournalHeader *journal,
+                         uint64_t address, uint64_t time_ns);
+
+// These read DWARF, which is slow at first. The frames are innermost first, and at least one.
+const CodeLocation *place_locate(const Place *place);
+const Function *place_frame_function(const Place *place, size_t frame);
+// "file.c:12" of that frame, or "" if it is not known. Free with g_free.
+char *place_describe_line(const Place *place, size_t frame);
+
+// The module's file, or NULL if that build is not at its path.
+const ElfImage *place_image(const Place *place);
