@@ -27,10 +27,10 @@ $(BUILD)/pic/%.o: %.S | $(AFTER_SETUP)
 $(BUILD)/pic/common.a: $(call pic_objects_of,$(COLLECTOR_COMMON))
 
 $(BUILD)/librecord.so: $(call pic_objects_of,$(COLLECTOR_SOURCES)) $(BUILD)/pic/common.a \
-		collector/exports.map
+		collector/exports.map collector/pool.ld
 	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o %.a,$^) \
 		-l:libcapstone.a -l:libinih.a -Wl,-soname,$(SONAME),--version-script,collector/exports.map \
-		-Wl,-z,initfirst,-z,now,-z,nodelete,-z,defs,-z,noexecstack,--gc-sections
+		-Wl,-z,initfirst,-z,now,-z,nodelete,-z,defs,-z,noexecstack,--gc-sections,-T,collector/pool.ld
 	@ln -sf librecord.so $(BUILD)/$(SONAME)
 
 all: $(BUILD)/librecord.so

@@ -39,9 +39,6 @@ int sites_start(void)
 {
     if (pool.ready)
         return 0;
-    // Until it is used, the pool must not be memory that mlockall would fill.
-    // It stays readable: leak checkers and garbage collectors scan all of a writable segment.
-    pages_protect(librecord_stubs, 2 * (size_t)SITE_DISTANCE, PROT_READ);
     // Unwinders look up the byte before a pc, so the first stub is left unused.
     pool.used = 1;
     return add_stubs();

@@ -35,7 +35,7 @@
 // No kernel's address space is smaller, so a signature lies above these bits.
 #define UNSIGNED_BITS ((1 << 39) - 1)
 
-    .section .bss.stubs, "aw", %nobits
+    .section .librecord_pool, "a", %nobits
     .p2align 16
     .globl librecord_stubs
     .hidden librecord_stubs

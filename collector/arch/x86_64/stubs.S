@@ -31,7 +31,7 @@
 #define BYTES4(n) (n) & 255, (n) >> 8 & 255, (n) >> 16 & 255, (n) >> 24
 #define PC_ROUNDED_DOWN DW_OP_breg(RIP), 0, DW_OP_const1s, 256 - SITE_SIZE, DW_OP_and
 
-    .section .bss.stubs, "aw", @nobits
+    .section .librecord_pool, "a", @nobits
     .p2align 12
     .globl librecord_stubs
     .hidden librecord_stubs
