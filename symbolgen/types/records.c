@@ -103,7 +103,7 @@ static void settle_alignment(Type *record)
 {
     record->align = MAX(record->align, 1);
     record->may_be_overaligned |= record->align >= STACK_ALIGNMENT;
-    while (!fits_alignment(record, record->align))
+    while (record->align > 1 && !fits_alignment(record, record->align))
         record->align /= 2;
     record->align = MAX(record->align, stated_alignment(&record->die));
     // The member that is out of line may be the packed one, in a struct that is not.

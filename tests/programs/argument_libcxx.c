@@ -1,5 +1,5 @@
-// Grows one of libc++'s strings from its short form to its long one. This is C because Debian cannot
-// install libc++'s headers beside those of the libunwind that other tests need.
+// Grows one of libc++'s strings from its short form to its long one. This is C because Debian
+// cannot install libc++'s headers beside those of the libunwind that other tests need.
 #include <stddef.h>
 
 typedef struct {
