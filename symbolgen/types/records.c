@@ -9,7 +9,7 @@ enum { STACK_ALIGNMENT = 16 }; // from here up, alignment moves an argument
 
 static uint64_t round_up(uint64_t value, uint64_t unit)
 {
-    return (value + unit - 1) / unit * unit;
+    return unit ? (value + unit - 1) / unit * unit : value;
 }
 
 static uint64_t stated_alignment(Dwarf_Die *die)
