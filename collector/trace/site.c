@@ -1,13 +1,16 @@
 #include "collector/trace/site.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
 #include "collector/modules/callers.h"
 #include "collector/system/message.h"
 #include "collector/system/pages.h"
+#include "collector/system/syscall.h"
 #include "collector/trace/guard.h"
 
-enum { FIRST_BATCH = 256, LARGEST_BATCH = 8192 };
+// The last sites have no stubs, and are lent out as copies. They fill whole pages of any size.
+enum { FIRST_BATCH = 256, LARGEST_BATCH = 8192, COPIES = 8192, REAL_SITES = SITE_LIMIT - COPIES };
 
 static struct {
     uint32_t used;
@@ -41,7 +44,8 @@ int sites_start(void)
         return 0;
     // Unwinders look up the byte before a pc, so the first stub is left unused.
     pool.used = 1;
-    return add_stubs();
+    return pages_protect(site_numbered(REAL_SITES), COPIES * SITE_SIZE, PROT_READ | PROT_WRITE)
+               ?: add_stubs();
 }
 
 static void fill(Site *site, const Hook *hook)
@@ -52,7 +56,7 @@ static void fill(Site *site, const Hook *hook)
 
 Site *site_create(Hook *hook, uintptr_t return_address)
 {
-    if (pool.used == pool.ready && (pool.ready == SITE_LIMIT || add_stubs() < 0)) {
+    if (pool.used == pool.ready && (pool.ready == REAL_SITES || add_stubs() < 0)) {
         pool.is_exhausted = true;
         message_once(
             "no room for more than %u call sites; calls from further ones are only counted",
@@ -84,6 +88,23 @@ Site *site_obtain(Hook *hook, uintptr_t return_address)
 bool site_exists(const Site *site)
 {
     return (uintptr_t)site - (uintptr_t)site_numbered(1) < (pool.used - 1) * sizeof *site;
+}
+
+const Site *site_lend_copy(const Site *site)
+{
+    uint32_t tid = sys_call(SYS_gettid);
+    Site *copy = NULL;
+    for (uint32_t tries = 0; tries < COPIES; tries++) {
+        // A copy's number is the thread that has it.
+        copy = site_numbered(REAL_SITES + (tid + tries) % COPIES);
+        uint32_t owner = __atomic_load_n(&copy->number, __ATOMIC_RELAXED);
+        if (owner == tid ||
+            ((!owner || sys_call(SYS_tgkill, sys_call(SYS_getpid), owner, 0) == -ESRCH) &&
+             __sync_bool_compare_and_swap(&copy->number, owner, tid)))
+            break;
+    }
+    copy->return_address = site->return_address;
+    return copy;
 }
 
 void sites_update(Hook *hook)

@@ -60,5 +60,8 @@ Site *site_create(Hook *hook, uintptr_t return_address);
 // Whether `site` is one that was made.
 bool site_exists(const Site *site);
 
+// Returns a copy of `site` that only the calling thread uses, until it asks for the next.
+const Site *site_lend_copy(const Site *site);
+
 // Copies the hook's body and exit thunk into its sites. Needs the collector's lock.
 void sites_update(Hook *hook);

@@ -10,6 +10,8 @@
 #include "collector/trace/frames.h"
 
 enum { MOST_WORDS_BEFORE_PC = 128, MOST_WORDS_AFTER_PC = 4 };
+// Its unw_cursor_t has at least this many words on every CPU.
+enum { NONGNU_PC_INDEX = 3, NONGNU_WORDS = 127 };
 
 static const Site *site_of_ghost(uintptr_t word)
 {
@@ -23,15 +25,19 @@ static bool has_open_call(const Site *site, uintptr_t position)
     return slot && (slot->frame.key == site->key || frames_match(slot, site, NULL));
 }
 
-static void close_passed_call(const uintptr_t *words)
+// To enter a handler, nongnu's unwinder overwrites the return address where it found it, taking
+// that for a dead frame. So it is led to a copy of the site. Its cursor begins with the address
+// space, the stack pointer and the pc, and has the pc again among the registers.
+static void protect_site(uintptr_t *words, const Site *site)
 {
-    size_t index = 0;
-    while (index < MOST_WORDS_BEFORE_PC && !site_of_ghost(words[index]))
-        index++;
-    if (index == MOST_WORDS_BEFORE_PC)
-        return;
-    const Site *site = site_of_ghost(words[index]);
+    uintptr_t distance = (uintptr_t)site_lend_copy(site) - (uintptr_t)site;
+    for (size_t i = 0; i < NONGNU_WORDS; i++)
+        if (words[i] - (uintptr_t)site < SITE_SIZE)
+            words[i] += distance;
+}
 
+static void close_passed_call(const uintptr_t *words, size_t index, const Site *site)
+{
     // In a recursion, a register may point at an outer call from the same site, which lies higher.
     uintptr_t lowest = UINTPTR_MAX;
     for (size_t i = 0; i <= index + MOST_WORDS_AFTER_PC; i++) {
@@ -49,10 +55,22 @@ _Unwind_Reason_Code trace_personality(int version, _Unwind_Action actions,
                                       struct _Unwind_Context *context)
 {
     (void)version, (void)exception_class, (void)exception;
+    if (!(actions & _UA_CLEANUP_PHASE))
+        return _URC_CONTINUE_UNWIND;
+    uintptr_t *words = (uintptr_t *)context;
+    size_t index = 0;
+    while (index < MOST_WORDS_BEFORE_PC && !site_of_ghost(words[index]))
+        index++;
+    if (index == MOST_WORDS_BEFORE_PC)
+        return _URC_CONTINUE_UNWIND;
+
+    const Site *site = site_of_ghost(words[index]);
     // A cancelled thread's calls do not finish, and stay out of the percentiles.
-    if ((actions & _UA_CLEANUP_PHASE) && !(actions & _UA_FORCE_UNWIND)) {
+    if (!(actions & _UA_FORCE_UNWIND)) {
         thread_find();
-        close_passed_call((const uintptr_t *)context);
+        close_passed_call(words, index, site);
     }
+    if (index == NONGNU_PC_INDEX)
+        protect_site(words, site);
     return _URC_CONTINUE_UNWIND;
 }
