@@ -84,14 +84,14 @@ ElfImage *module_open(const struct link_map *map, Module *found, Problem *proble
     const char *name = map->l_name[0] ? map->l_name : (const char *)getauxval(AT_EXECFN);
     // That link is the loader's if the program was started by way of it.
     ElfImage *image = map->l_name[0] ? NULL : try_file("/proc/self/exe", map, found, problem);
-    if (!image && name)
-        image = try_file(name, map, found, problem);
-    if (!image)
-        return NULL;
+    // The copy is opened, as qemu-user with large pages takes the loader's memory for unmapped.
     found->loaded_as = strdup(name ?: "");
-    if (found->path && found->loaded_as)
+    if (!image && name)
+        image = try_file(found->loaded_as ?: name, map, found, problem);
+    if (image && found->path && found->loaded_as)
         return image;
-    problem_set(problem, "out of memory");
+    if (image)
+        problem_set(problem, "out of memory");
     free(found->path);
     free(found->loaded_as);
     elf_image_close(image);

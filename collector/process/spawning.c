@@ -81,13 +81,14 @@ static void before_fork(ArchRegisters *registers)
 static void before_vfork(ArchRegisters *registers)
 {
     (void)registers;
-    begin_spawning(true);
+    begin_spawning(!threads_are_emulated());
 }
 
 static void before_clone(ArchRegisters *registers)
 {
     uint32_t flags = arch_arguments(registers)[2];
-    bool shares_storage = (flags & CLONE_VM) && !(flags & CLONE_SETTLS);
+    bool shares_storage = (flags & CLONE_VM) && !(flags & CLONE_SETTLS) &&
+                          !((flags & CLONE_VFORK) && threads_are_emulated());
     begin_spawning(shares_storage);
     local.has_lodger |= shares_storage && !(flags & CLONE_VFORK);
 }

@@ -38,12 +38,17 @@ static struct {
     uint64_t last_generation;
 } threads;
 
+bool threads_are_emulated(void)
+{
+    // qemu-user accepts any advice, and follows none.
+    enum { NONSENSE = 9999 };
+    return sys_call(SYS_madvise, &thread_generation, sizeof(Generation), NONSENSE) == 0;
+}
+
 bool threads_start(void)
 {
     thread_generation.value = ++threads.last_generation;
-    // qemu-user accepts any advice, and follows none.
-    enum { NONSENSE = 9999 };
-    return sys_call(SYS_madvise, &thread_generation, sizeof(Generation), NONSENSE) != 0 &&
+    return !threads_are_emulated() &&
            sys_call(SYS_madvise, &thread_generation, sizeof(Generation), MADV_WIPEONFORK) == 0;
 }
 

@@ -76,6 +76,8 @@ void thread_refresh_name(Thread *thread);
 
 // Begins a generation. Returns whether the kernel will clear it at a fork.
 bool threads_start(void);
+// Whether this is qemu-user, where a vfork child gets a copy of the memory, as after fork.
+bool threads_are_emulated(void);
 
 // The rest needs the collector's lock.
 
