@@ -44,7 +44,7 @@ static void test_branches_are_widened(void)
     assert_alone("e3 04 48 31 c0 c3 c3", // jrcxz 0x1006 has no long form
                  "e3 02 eb 05 e9 fd ef ff ff 48 31 c0 e9 f4 ef ff ff " TO_GATE);
     assert_alone("c7 f8 01 00 00 00 c3 c3", // xbegin 0x1007
-                 "c7 f8 01 f0 ff ff e9 fb ef ff ff " TO_GATE);
+                 "c7 f8 01 f0 ff ff e9 fb ef ff ff " TO_GATE " 00");
     assert_alone("ff cf 75 fc 90 c3", // 1: dec; jnz 1b stays in the body
                  "ff cf 0f 85 f8 ff ff ff 90 e9 f7 ef ff ff " TO_GATE);
 }
@@ -52,7 +52,8 @@ static void test_branches_are_widened(void)
 static void test_calls_keep_their_return_address(void)
 {
     assert_alone("53 e8 fa 00 00 00 5b c3", // push %rbx; call 0x1100
-                 "53 " PUSH_RETURN "05 00 00 00 e9 e9 f0 ff ff 06 10 00 00 00 00 00 00 " TO_GATE);
+                 "53 " PUSH_RETURN "05 00 00 00 e9 e9 f0 ff ff 06 10 00 00 00 00 00 00 " TO_GATE
+                 " 00");
     assert_alone("50 ff 54 24 10 59 c3", // push %rax; call *16(%rsp)
                  "50 ff 74 24 10 8f 44 24 f0 " PUSH_RETURN
                  "04 00 00 00 ff 64 24 f8 05 10 00 00 00 00 00 00 " TO_GATE);
@@ -95,10 +96,10 @@ static void test_loops_are_not_calls(void)
 {
     // 1: sub $1, %rdi; nop; nop; jnz 1b, in its long form, is pointed at the body.
     assert_alone("48 83 ef 01 90 90 0f 85 f4 ff ff ff c3",
-                 "48 83 ef 01 90 e9 fb ef ff ff | 1008: f4 0f 00 00 " TO_GATE);
+                 "48 83 ef 01 90 e9 fb ef ff ff | 1006: 0f 85 f4 0f 00 00 " TO_GATE);
     // In its short form, it goes through a hop in bytes that were displaced for that.
     assert_alone("48 83 ef 01 48 8d 76 01 31 c0 85 ff 75 f2 c3",
-                 "48 83 ef 01 48 8d 76 01 31 c0 e9 fb ef ff ff | 100d: f7 " TO_GATE
+                 "48 83 ef 01 48 8d 76 01 31 c0 e9 fb ef ff ff | 100c: 75 f7 " TO_GATE
                  " e9 f6 0f 00 00");
 }
 
@@ -109,7 +110,7 @@ static void test_branches_from_elsewhere(void)
     toy_function(toy, "far", "b8 07 00 00 00 e9 f1 ff ff ff", "");      // jmp f + 2
     toy_function(toy, "tail", "b8 07 00 00 00 e9 e5 ff ff ff", "");     // jmp f is a call
     toy_function(toy, "decoy", "48 b8 e9 e0 ff ff ff 00 00 00 c3", ""); // an immediate
-    assert_patch(toy, "f", "31 c0 01 f8 01 f8 e9 fb ef ff ff | 100d: f1 0f 00 00 " TO_GATE);
+    assert_patch(toy, "f", "31 c0 01 f8 01 f8 e9 fb ef ff ff | 100c: e9 f1 0f 00 00 " TO_GATE);
 }
 
 static void test_cold_part_loops(void)
@@ -119,7 +120,7 @@ static void test_cold_part_loops(void)
     toy_function(toy, "f", "40 f6 c7 03 90 75 f2 c3", ""); // test; nop; jnz f.cold
     toy_declare(toy, "f.cold", 0, 7, "");
     assert_patch(toy, "f",
-                 "40 f6 c7 03 90 e9 02 f0 ff ff | 1003: f9 0f 00 00 | 1007: e9 f4 1f 00 00");
+                 "40 f6 c7 03 90 e9 02 f0 ff ff | 1002: e9 f9 0f 00 00 | 1007: e9 f4 1f 00 00");
 }
 
 static void test_entries_that_cannot_be_edited(void)

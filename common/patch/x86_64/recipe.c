@@ -79,6 +79,7 @@ static const char *displace(Attempt *attempt)
             return PATCH_ENTERED_INSIDE;
     }
     recipe->displaced_end = at;
+    recipe->ends_in_branch = x86_is_direct_jump(&instruction) || instruction.kind == X86_CALL;
     if (at < recipe->overwritten_end &&
         (!x86_ends_flow(&instruction) ||
          x86_padding_end(attempt->planner, function->end) - function->start <
@@ -121,6 +122,7 @@ static bool redirect(Attempt *attempt, const X86Arrival *arrival)
     X86Recipe *recipe = attempt->recipe;
     uint64_t entry = attempt->function->start, source_end = arrival->source + arrival->size;
     X86Redirect redirect = {.source_end = (int32_t)(source_end - entry),
+                            .size = arrival->size,
                             .field_size = arrival->field_size,
                             .target = arrival->target - entry};
     if (attempt->shape.is_plain || !arrival->source || !(attempt->starts >> redirect.target & 1) ||

@@ -14,7 +14,8 @@
 typedef struct {
     int32_t source_end; // of the branch
     int16_t hop;        // for a short branch
-    uint8_t field_size;
+    uint8_t size : 4;
+    uint8_t field_size : 4;
     uint8_t target;
 } X86Redirect;
 
@@ -26,6 +27,7 @@ typedef struct {
     uint8_t jump_size;
     uint8_t overwritten_end;
     uint8_t displaced_end; // before `overwritten_end` if a short function uses its padding
+    bool ends_in_branch;   // the last displaced instruction is a direct jump or call
     int16_t hop;           // for a 2-byte jump
     uint8_t redirect_count;
     X86Redirect redirects[X86_MAX_REDIRECTS];

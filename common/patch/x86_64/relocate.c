@@ -168,6 +168,7 @@ size_t x86_body_size(const PatchPlanner *planner, const X86Recipe *recipe)
 }
 
 typedef struct {
+    const ElfImage *image;
     const Relocation *relocation;
     PatchEdit *edits;
     size_t count;
@@ -175,17 +176,25 @@ typedef struct {
     bool is_out_of_reach;
 } Editor;
 
-// Adds to the entry's edit if `place` is within it. Branches that share a hop write it once.
+// Starts as the file's bytes.
+static PatchEdit unchanged(const Editor *editor, int64_t place, size_t size)
+{
+    PatchEdit edit = {.address = editor->relocation->recipe->common.entry + place, .size = size};
+    memcpy(edit.bytes, elf_image_bytes(editor->image, edit.address, size), size);
+    return edit;
+}
+
+// Writes into the edit that covers `place`, or into a new one.
 static void edit(Editor *editor, int64_t place, const uint8_t *bytes, size_t size)
 {
     uint64_t address = editor->relocation->recipe->common.entry + place;
     PatchEdit *edit = &editor->entry;
-    if (address - edit->address >= edit->size) {
-        for (size_t i = 0; i < editor->count; i++)
-            if (editor->edits[i].address == address)
-                return;
-        edit = &editor->edits[editor->count++];
-        *edit = (PatchEdit){.address = address, .size = size};
+    for (size_t i = 0; address - edit->address >= edit->size; i++) {
+        edit = &editor->edits[i];
+        if (i == editor->count) {
+            *edit = (PatchEdit){.address = address, .size = size};
+            editor->count++;
+        }
     }
     memcpy(edit->bytes + (address - edit->address), bytes, size);
 }
@@ -205,6 +214,8 @@ static void edit_redirect(Editor *editor, const X86Redirect *redirect)
 {
     const Relocation *relocation = editor->relocation;
     uint64_t target = moved_target(relocation, relocation->entry + redirect->target);
+    editor->edits[editor->count++] =
+        unchanged(editor, (int64_t)redirect->source_end - redirect->size, redirect->size);
     if (redirect->field_size == 1) {
         uint8_t distance = redirect->hop - redirect->source_end;
         edit_long(editor, redirect->hop, true, target);
@@ -222,10 +233,15 @@ size_t x86_emit(const PatchPlanner *planner, const PatchRecipe *common, PatchPla
     relocation.body = (Writer){.bytes = body, .address = placement.body};
     put_body(&relocation);
 
-    Editor editor = {.relocation = &relocation, .edits = edits};
-    editor.entry.address = common->entry + recipe->patch_start;
-    editor.entry.size = recipe->overwritten_end - recipe->patch_start;
-    memset(editor.entry.bytes, OPCODE_TRAP, editor.entry.size);
+    // Edits cover whole branches. Then, should another planner's patch move or redirect the same
+    // branch, whoever applies the second finds that its bytes have changed.
+    size_t overwritten = recipe->overwritten_end - recipe->patch_start;
+    size_t displaced = recipe->displaced_end - recipe->patch_start;
+    size_t size = recipe->ends_in_branch && displaced > overwritten ? displaced : overwritten;
+    Editor editor = {.image = planner->image, .relocation = &relocation, .edits = edits};
+    editor.entry = unchanged(&editor, recipe->patch_start,
+                             size < PATCH_EDIT_MAX_SIZE ? size : PATCH_EDIT_MAX_SIZE);
+    memset(editor.entry.bytes, OPCODE_TRAP, overwritten);
     for (size_t i = 0; i < recipe->redirect_count; i++)
         edit_redirect(&editor, &recipe->redirects[i]);
     if (recipe->jump_size == X86_SHORT_JUMP_SIZE) {
