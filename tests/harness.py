@@ -7,6 +7,8 @@ import subprocess
 from collections import Counter, namedtuple
 from pathlib import Path
 
+from emulation import Machine
+
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
 TIME_LIMIT_S = 120
@@ -17,7 +19,8 @@ Call = namedtuple("Call", "tid name enter leave duration values")
 class Workspace:
     """A scratch folder in which the built programs run."""
 
-    def __init__(self, build, path):
+    def __init__(self, build, path, machine=None):
+        self.machine = machine or Machine()
         self.build = build
         self.path = path
         self.recording = path / "record.data"
@@ -30,8 +33,9 @@ class Workspace:
 
     def run(self, *command, env=None, status=0, **options):
         """Runs a command, which must end with `status` unless that is None."""
+        command, env = self.machine.translate(command, env or {}, self.path)
         done = subprocess.run(
-            [str(word) for word in command], cwd=self.path, env=os.environ | (env or {}),
+            [str(word) for word in command], cwd=self.path, env=os.environ | env,
             capture_output=True, text=True, errors="replace", timeout=TIME_LIMIT_S, **options)
         assert status in (None, done.returncode), f"{command}: {done.returncode}\n{done.stderr}"
         return done

@@ -16,7 +16,8 @@ ifeq ($(SYSROOT),$(OWN_SYSROOT))
 COMMAND_LDFLAGS := -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/sysroot/$(SYSROOT_LIBS)'
 
 $(SYSROOT)/unpacked: scripts/cross_packages.txt
-	$(call show,FETCH,$(SYSROOT)) scripts/sysroot.sh $(ARCH) $(SYSROOT) && touch $@
+	$(call show,FETCH,$(SYSROOT)) cmp -s $< $@ || scripts/sysroot.sh $(ARCH) $(SYSROOT)
+	@cp $< $@
 
 setup: $(SYSROOT)/unpacked
 AFTER_SETUP += $(SYSROOT)/unpacked

@@ -1,0 +1,33 @@
+"""Patched code computes what it did, and each call is counted once, whatever its first bytes."""
+
+import pytest
+import random_entries
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_entries(work, seed):
+    assembly, main, names = random_entries.generate(work.machine.arch, seed, 250)
+    program = work.compile(work.write("main.c", main), work.write("entries.s", assembly))
+    assert random_entries.check(work, program, names, "main") > 0.85
+
+
+def test_functions_that_use_their_return_address(work):
+    program = work.compile("patch_callers.c")
+    names = ["reads_caller", "reads_in_a_frame", "jumps_to_reader", "jumps_to_dlsym", "ordinary"]
+    assert work.trace("\n".join(names), program).stdout == work.run(program).stdout == "1 1 1 1 8\n"
+    status = {row["function"]: row["status"] for row in work.table("--hooks")}
+    assert [status[name] for name in names] == ["counted"] * 4 + ["patched"]
+
+
+def test_all_of_libc(work):
+    program = work.compile("patch_libc.c", "-fno-builtin")
+    plain = work.run(program)
+    traced = work.trace("[all]\nmodule = libc.so.6\nfunction = *\nlimit = 20\n", program)
+    assert traced.stdout == plain.stdout
+    status = [row["status"] for row in work.table("--hooks") if "libc" in row["module"]]
+    assert len(status) > 2000
+    assert status.count("refused") <= 0.01 * len(status)
+    assert status.count("patched") >= 0.95 * len(status)
+    seen = work.counts()
+    assert len(seen) > 100
+    assert {"strlen", "qsort", "regexec", "malloc", "pthread_mutex_lock"} <= set(seen)
