@@ -4,6 +4,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/t
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 $(BUILD)/obj/testable.a: $(call objects_of,collector/arguments tests/unit/support) \
+	$(addprefix $(BUILD)/obj/collector/sources/branches/,filter.o ring.o) \
 	$(BUILD)/obj/collector/arch/$(ARCH)/abi.o
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/testable.a $(COMMAND_ARCHIVES) \

@@ -63,6 +63,12 @@ class Workspace:
     def trace(self, configuration, *command, status=0, **variables):
         return self.run(*command, env=self.collector_env(configuration, **variables), status=status)
 
+    def profile(self, *command, status=0, **variables):
+        """Records with no configuration; SAMPLE=999 sets RECORD_SAMPLE."""
+        env = self.collector_env("", **variables)
+        del env["RECORD_CONF"]
+        return self.run(*command, env=env, status=status)
+
     def table(self, *arguments):
         """The rows of `analyze -c`, as dictionaries."""
         return list(csv.DictReader(io.StringIO(self.tool("analyze", "-c", *arguments).stdout)))

@@ -31,10 +31,14 @@ static gboolean equal_stacks(const void *left, const void *right)
            !memcmp(a->places, b->places, a->depth * sizeof(Place *));
 }
 
-static bool is_operator_new(const Place *place)
+static bool is_allocator(const Place *place)
 {
+    static const char *const names[] = {"malloc",        "calloc",  "realloc",  "reallocarray",
+                                        "valloc",        "pvalloc", "memalign", "posix_memalign",
+                                        "aligned_alloc", NULL};
     const char *name = place->function->name;
-    return g_str_has_prefix(name, "_Znwm") || g_str_has_prefix(name, "_Znam");
+    return g_str_has_prefix(name, "_Znwm") || g_str_has_prefix(name, "_Znam") ||
+           g_strv_contains(names, g_str_has_prefix(name, "tc_") ? name + strlen("tc_") : name);
 }
 
 static const char *add_stack(JournalReader *reader, Builder *builder, const JournalStack *stored)
@@ -48,9 +52,9 @@ static const char *add_stack(JournalReader *reader, Builder *builder, const Jour
     for (size_t i = 0; i < MAX(count, 1); i++) {
         const Place *place =
             journal_reader_place(reader, count ? stored->addresses[i] : 0, stored->record.time_ns);
-        // What operator new asks malloc for is its caller's.
+        // What one allocator asks another for is its caller's.
         if (stack->depth || i + 1 >= count || builder->profile->source != SOURCE_HEAP ||
-            !is_operator_new(place))
+            !is_allocator(place))
             stack->places[stack->depth++] = place;
     }
     SampledStack *twin = g_hash_table_lookup(builder->known, stack);

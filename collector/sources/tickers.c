@@ -205,20 +205,32 @@ static void look_after_own(bool clock_has_stopped)
     guard_leave(guard);
 }
 
-static void on_tick(const siginfo_t *info, const ucontext_t *interrupted)
+typedef struct {
+    const siginfo_t *info;
+    const ucontext_t *interrupted;
+} Tick;
+
+static void handle_tick(Unwinder *unwinder, void *argument)
 {
-    if (!tickers.is_on)
-        return;
+    const Tick *tick = argument;
+    const siginfo_t *info = tick->info;
+    Context context;
+    arch_context_of_signal(&context, tick->interrupted);
     bool is_timer = info->si_code == SI_TIMER;
-    if (!is_timer && info->si_code != POLL_IN && info->si_code != POLL_HUP)
-        return;
     if (!is_timer)
-        samples_take_by_clock(interrupted);
+        samples_take_by_clock(unwinder, &context);
     else if (info->si_value.sival_int != TIMER_DRAINS)
-        samples_take_by_timer(interrupted, 1 + info->si_overrun,
+        samples_take_by_timer(unwinder, &context, 1 + info->si_overrun,
                               info->si_value.sival_int == TIMER_SAMPLES_SYSTEM_CALLS);
     if (info->si_code == POLL_HUP || (is_timer && (tickers.reads_branches || !hooks_are_recording)))
         look_after_own(!is_timer);
+}
+
+static void on_tick(const siginfo_t *info, const ucontext_t *interrupted)
+{
+    int code = info->si_code;
+    if (tickers.is_on && (code == SI_TIMER || code == POLL_IN || code == POLL_HUP))
+        unwind_lend(handle_tick, &(Tick){info, interrupted});
 }
 
 static void add_other_threads(uint32_t own_tid)

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define SITE extern "C" __attribute__((noinline))
+#define SITE extern "C" __attribute__((noipa))
 
 static void *volatile escaped;
 static long scale = 1;

@@ -1,5 +1,4 @@
 // Spends its time in known places. Arguments: a scenario, and how many rounds of some 2 ms.
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -12,7 +11,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __clang__
 #define KEPT __attribute__((noinline))
+#else
+#define KEPT __attribute__((noipa))
+#endif
 
 static volatile uint64_t sink;
 static int rounds;
@@ -111,6 +114,27 @@ KEPT static void on_signal(int number)
     sink += number;
 }
 
+// Its unwind data sends an unwinder to an address that is not mapped.
+void misleading(long steps);
+__asm__(".pushsection .text\n"
+        ".type misleading, %function\n"
+        "misleading:\n"
+        ".cfi_startproc\n"
+#ifdef __x86_64__
+        ".cfi_def_cfa %rdi, 8\n"
+        "1: dec %rdi\n"
+        "jnz 1b\n"
+#else
+        ".cfi_def_cfa x0, 16\n"
+        ".cfi_offset x30, -8\n"
+        "1: subs x0, x0, 1\n"
+        "b.ne 1b\n"
+#endif
+        "ret\n"
+        ".cfi_endproc\n"
+        ".size misleading, . - misleading\n"
+        ".popsection");
+
 static void *work_with_signals_blocked(void *unused)
 {
     sigset_t all;
@@ -185,7 +209,7 @@ int main(int argc, char **argv)
     if (argc != 3)
         return 2;
     const char *scenario = argv[1];
-    rounds = atoi(argv[2]);
+    rounds = (int)strtol(argv[2], NULL, 10);
     if (!strcmp(scenario, "threads"))
         return run_threads();
     if (!strcmp(scenario, "sleeps"))
@@ -196,6 +220,9 @@ int main(int argc, char **argv)
         run_brief_threads();
     } else if (!strcmp(scenario, "tiny")) {
         call_tiny();
+    } else if (!strcmp(scenario, "misleading")) {
+        for (int i = 0; i < rounds * 100; i++)
+            misleading(40000);
     } else if (!strcmp(scenario, "deep")) {
         recurse(2000);
     } else if (!strcmp(scenario, "kernel")) {

@@ -112,6 +112,26 @@ static void end_block(uintptr_t address)
         __atomic_store_n(&allocation->freed_ns, clock_read() ?: 1, __ATOMIC_RELAXED);
 }
 
+typedef struct {
+    uintptr_t address;
+    const Context *context;
+} Sampled;
+
+static void record_sampled(Unwinder *unwinder, void *argument)
+{
+    const Sampled *sampled = argument;
+    const Stack *stack = unwind_from(unwinder, sampled->context);
+    Guard guard = guard_enter_locked();
+    end_block(sampled->address);
+    write_allocation(stack, sampled->address, own.size);
+    guard_leave(guard);
+}
+
+static void record_from(Context *context, void *address)
+{
+    unwind_lend(record_sampled, &(Sampled){(uintptr_t)address, context});
+}
+
 void heap_profile_exit(ArchRegisters *registers)
 {
     if (own.position != arch_stack_position(registers))
@@ -125,12 +145,7 @@ void heap_profile_exit(ArchRegisters *registers)
         return;
 
     Guard guard = guard_enter();
-    const Stack *stack = unwind_here();
-    Guard locked = guard_enter_locked();
-    end_block(address);
-    write_allocation(stack, address, own.size);
-    guard_leave(locked);
-    unwind_release(stack);
+    arch_with_context(record_from, (void *)address);
     guard_leave(guard);
 }
 

@@ -28,40 +28,38 @@ static void write_sample(const Stack *stack, uint32_t weight, uint32_t flags)
     journal_publish(&sample->record, JOURNAL_SAMPLE);
 }
 
-static void take(const ucontext_t *interrupted, uint32_t weight, uint32_t flags)
+static void take(Unwinder *unwinder, const Context *interrupted, uint32_t weight, uint32_t flags)
 {
     Guard guard = guard_enter();
     if (hooks_are_recording) {
-        const Stack *stack = unwind_signal(interrupted);
+        const Stack *stack = unwind_from(unwinder, interrupted);
         Guard locked = guard_enter_locked();
         write_sample(stack, weight, flags);
         guard_leave(locked);
-        unwind_release(stack);
     }
     guard_leave(guard);
 }
 
-void samples_take_by_clock(const ucontext_t *interrupted)
+void samples_take_by_clock(Unwinder *unwinder, const Context *interrupted)
 {
-    take(interrupted, 1, 0);
+    take(unwinder, interrupted, 1, 0);
 }
 
-static bool follows_system_call(const ucontext_t *interrupted)
+static bool follows_system_call(const Context *interrupted)
 {
-    Context context;
-    arch_context_of_signal(&context, interrupted);
     size_t size = arch_conventions.system_call_size;
-    uintptr_t instruction = context.registers[arch_conventions.pc] - size;
+    uintptr_t instruction = interrupted->registers[arch_conventions.pc] - size;
     Memory memory;
     memory_reset(&memory, (uintptr_t)&memory);
     return memory_is_readable(&memory, instruction, size) &&
            memcmp((const void *)instruction, arch_conventions.system_call, size) == 0;
 }
 
-void samples_take_by_timer(const ucontext_t *interrupted, uint32_t weight, bool only_system_calls)
+void samples_take_by_timer(Unwinder *unwinder, const Context *interrupted, uint32_t weight,
+                           bool only_system_calls)
 {
     if (follows_system_call(interrupted))
-        take(interrupted, weight, SAMPLE_BY_TICK | SAMPLE_IN_KERNEL);
+        take(unwinder, interrupted, weight, SAMPLE_BY_TICK | SAMPLE_IN_KERNEL);
     else if (!only_system_calls)
-        take(interrupted, weight, SAMPLE_BY_TICK);
+        take(unwinder, interrupted, weight, SAMPLE_BY_TICK);
 }

@@ -3,11 +3,13 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <ucontext.h>
+
+#include "collector/sources/stacks/unwind.h"
 
 // Needs the collector's lock.
 void samples_start(void);
 
 // These run in the handler of the tick signal. `weight` is in periods.
-void samples_take_by_clock(const ucontext_t *interrupted);
-void samples_take_by_timer(const ucontext_t *interrupted, uint32_t weight, bool only_system_calls);
+void samples_take_by_clock(Unwinder *unwinder, const Context *interrupted);
+void samples_take_by_timer(Unwinder *unwinder, const Context *interrupted, uint32_t weight,
+                           bool only_system_calls);

@@ -10,17 +10,19 @@
 
 enum {
     CACHE_BITS = 11,
-    WORK_STACK_SIZE = 32 << 10,
+    WORK_STACK_SIZE = 64 << 10,
     // The collector's frames take steps too.
     MOST_STEPS = 4 * JOURNAL_STACK_DEPTH,
     LARGEST_GUESSED_FRAME = 1 << 20,
 };
 
 // There are as many as threads have ever unwound at the same moment.
-typedef struct Unwinder {
+struct Unwinder {
     Stack stack;
     bool is_busy;
     struct Unwinder *next;
+    void (*job)(Unwinder *, void *);
+    void *argument;
     const CodeMap *map;
     Context context;
     bool is_at_instruction; // else the pc is a return address
@@ -29,7 +31,7 @@ typedef struct Unwinder {
     uintptr_t cached[1 << CACHE_BITS];
     Recipe recipes[1 << CACHE_BITS];
     _Alignas(64) char work_stack[WORK_STACK_SIZE];
-} Unwinder;
+};
 
 typedef enum { STEP_TAKEN, STEP_OUTERMOST, STEP_FAILED } Step;
 
@@ -52,10 +54,21 @@ static Unwinder *claim(void)
     return added;
 }
 
-void unwind_release(const Stack *stack)
+static void run_job(void *argument)
 {
-    if (stack)
-        __atomic_store_n(&((Unwinder *)stack)->is_busy, false, __ATOMIC_RELEASE);
+    Unwinder *unwinder = argument;
+    unwinder->job(unwinder, unwinder->argument);
+}
+
+void unwind_lend(void (*job)(Unwinder *, void *), void *argument)
+{
+    Unwinder *unwinder = claim();
+    if (!unwinder)
+        return;
+    unwinder->job = job;
+    unwinder->argument = argument;
+    arch_run_isolated(run_job, unwinder, unwinder->work_stack + WORK_STACK_SIZE);
+    __atomic_store_n(&unwinder->is_busy, false, __ATOMIC_RELEASE);
 }
 
 void unwind_restart_after_fork(void)
@@ -219,9 +232,8 @@ static Step take_step(Unwinder *unwinder, bool is_first)
     return follow_frame_pointer(unwinder);
 }
 
-static void walk(void *argument)
+static void walk(Unwinder *unwinder)
 {
-    Unwinder *unwinder = argument;
     Stack *stack = &unwinder->stack;
     if (unwinder->cached_generation != unwinder->map->generation)
         memset(unwinder->cached, 0, sizeof unwinder->cached);
@@ -244,45 +256,12 @@ static void walk(void *argument)
     stack->is_cut = step != STEP_OUTERMOST;
 }
 
-// Leaves `map` NULL if there is none yet.
-static void run(Unwinder *unwinder)
+const Stack *unwind_from(Unwinder *unwinder, const Context *context)
 {
+    unwinder->context = *context;
     unwinder->map = code_map_hold();
     if (unwinder->map)
-        arch_run_isolated(walk, unwinder, unwinder->work_stack + WORK_STACK_SIZE);
+        walk(unwinder);
     code_map_release();
-}
-
-static const Stack *result_of(Unwinder *unwinder)
-{
-    if (unwinder->map)
-        return &unwinder->stack;
-    unwind_release(&unwinder->stack);
-    return NULL;
-}
-
-const Stack *unwind_signal(const ucontext_t *interrupted)
-{
-    Unwinder *unwinder = claim();
-    if (!unwinder)
-        return NULL;
-    arch_context_of_signal(&unwinder->context, interrupted);
-    run(unwinder);
-    return result_of(unwinder);
-}
-
-static void run_from(Context *context, void *argument)
-{
-    Unwinder *unwinder = argument;
-    unwinder->context = *context;
-    run(unwinder);
-}
-
-const Stack *unwind_here(void)
-{
-    Unwinder *unwinder = claim();
-    if (!unwinder)
-        return NULL;
-    arch_with_context(run_from, unwinder);
-    return result_of(unwinder);
+    return unwinder->map ? &unwinder->stack : NULL;
 }

@@ -2,8 +2,6 @@
 // nothing of the program's, and probes every page before it reads there, so wrong unwind data or a
 // stack in the middle of a switch can only cut the result short. The collector's frames are left
 // out.
-//
-// Needs a guard, and keeps the vector registers.
 #pragma once
 
 #include "collector/arch/context.h"
@@ -17,9 +15,13 @@ typedef struct {
     uint64_t addresses[JOURNAL_STACK_DEPTH]; // as in a JournalStack
 } Stack;
 
-// Both return NULL when out of memory, and before the modules are known.
-const Stack *unwind_signal(const ucontext_t *interrupted);
-const Stack *unwind_here(void);
-void unwind_release(const Stack *stack);
+typedef struct Unwinder Unwinder;
+
+// Lends `job` an unwinder, and runs it on that one's stack, as the thread's own may be nearly full.
+// Keeps the vector registers. Signals must be held back. Does nothing when out of memory.
+void unwind_lend(void (*job)(Unwinder *, void *), void *argument);
+
+// The result lasts until the job ends. NULL before the modules are known.
+const Stack *unwind_from(Unwinder *unwinder, const Context *context);
 
 void unwind_restart_after_fork(void);
