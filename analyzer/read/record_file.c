@@ -216,6 +216,9 @@ static bool index_binary_block(Indexer *indexer, uint64_t *words, uint32_t *epoc
             return command_fail(error,
                                 "%s: binary format version %u; this analyze reads version %d",
                                 file->path, binary_head_value(head), BINARY_VERSION);
+        // The file's first word comes before its `1` line, and must not make a thread of its own.
+        if (start + at == 0)
+            indexer->block.offset = sizeof head;
         size_t payload_words = binary_head_payload_words(head);
         if (indexer->holds_back && is_being_written(indexer, head, start + 8 * at)) {
             file->end = start + 8 * at;
