@@ -13,6 +13,7 @@ typedef struct {
     int status;                 // the command's, if the view succeeds: STATUS_SUCCESS at first
     // For the notes.
     bool lists_calls, has_shown_unfinished;
+    bool is_interval;                  // of --watch, where an idle time and open calls are no news
     Profile *profiles[PROFILE_SPLITS]; // private
     StackProfile *stacks;              // private
 } Analysis;

@@ -70,7 +70,7 @@ static void note_runs(const Analysis *analysis, GPtrArray *notes)
     const GPtrArray *runs = analysis->recording->runs;
     for (size_t i = 0; i < runs->len; i++) {
         const Folder *folder = ((const Run *)runs->pdata[i])->folder;
-        if (folder->is_live)
+        if (folder->is_live && !analysis->is_interval)
             g_ptr_array_add(notes, g_strdup_printf("%s is still being written", folder->path));
         if (analysis->selection->compensates && !folder->session.cost_total_ps)
             g_ptr_array_add(
@@ -120,10 +120,12 @@ GPtrArray *notes_on_losses(const Analysis *analysis)
         add_counted(notes, count_tallied(analysis), "call",
                     "left out: only counted or in histograms, not written");
     g_autoptr(GPtrArray) unfinished = selection_list_unfinished(analysis->selection, recording);
-    if (!analysis->has_shown_unfinished)
+    if (!analysis->has_shown_unfinished && !analysis->is_interval)
         add_counted(notes, unfinished->len, "unfinished call", "left out; see --unfinished");
     add_counted(notes, losses->abandoned, "call",
                 "never returned, as after a longjmp, and left out");
+    if (analysis->is_interval)
+        return notes;
     note_empty_selection(analysis, notes);
     if (!has_any_call(recording))
         note_other_sources(recording, notes);

@@ -124,6 +124,21 @@ static void write_edges(const Sketch *sketch, const CallGraph *graph)
     }
 }
 
+// Functions that no traced function calls stand in the top row.
+static void write_roots(const Sketch *sketch, const CallGraph *graph)
+{
+    g_autofree bool *is_called = g_new0(bool, graph->nodes->len);
+    for (size_t i = 0; i < graph->edges->len; i++) {
+        const GraphEdge *edge = graph->edges->pdata[i];
+        is_called[edge->callee->index] |= edge->caller != edge->callee;
+    }
+    fputs("  { rank=source;", sketch->stream);
+    for (size_t i = 0; i < graph->nodes->len; i++)
+        if (!is_called[i] && is_drawn(sketch, graph->nodes->pdata[i]))
+            fprintf(sketch->stream, " n%zu;", i);
+    fputs(" }\n", sketch->stream);
+}
+
 void dot_write(FILE *stream, const CallTree *tree, const DotStyle *style)
 {
     const Sketch sketch = {stream, tree, style};
@@ -133,6 +148,7 @@ void dot_write(FILE *stream, const CallTree *tree, const DotStyle *style)
         if (is_drawn(&sketch, graph->nodes->pdata[i]))
             write_node(&sketch, graph->nodes->pdata[i]);
     write_edges(&sketch, graph);
+    write_roots(&sketch, graph);
     fputs("}\n", stream);
 }
 

@@ -85,8 +85,3 @@ void call_graph_free(CallGraph *graph)
     g_ptr_array_unref(graph->nodes);
     g_free(graph);
 }
-
-const GraphNode *call_graph_find(const CallGraph *graph, const Function *function)
-{
-    return g_hash_table_lookup(graph->by_function, function);
-}

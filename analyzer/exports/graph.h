@@ -27,6 +27,3 @@ typedef struct {
 CallGraph *call_graph_new(const CallTree *tree);
 void call_graph_free(CallGraph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallGraph, call_graph_free)
-
-// NULL if the function is not in the tree.
-const GraphNode *call_graph_find(const CallGraph *graph, const Function *function);

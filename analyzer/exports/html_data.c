@@ -229,6 +229,7 @@ bool html_data_write(Analysis *analysis, FILE *stream, GError **error)
     json_take(json, "flame", tree->root->total ? flame_draw(tree, MOST_FRAMES) : NULL);
     write_threads(&page);
     write_problems(json, analysis->recording);
+    analysis->has_shown_unfinished = true;
     json_notes(json, analysis, profile);
     json_end_object(json);
     return true;

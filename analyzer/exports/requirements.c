@@ -7,17 +7,6 @@
 
 enum { MOST_VIEWABLE_CALLS = 5000000 };
 
-bool require_written_calls(const Analysis *analysis, GError **error)
-{
-    const Recording *recording = analysis->recording;
-    for (size_t i = 0; i < recording->threads->len; i++)
-        if (((const Thread *)recording->threads->pdata[i])->written_calls)
-            return true;
-    return !recording->losses.unwritten ||
-           command_fail(error, "this export needs single calls, and the recording has only "
-                               "histograms; record with RECORD_FORMAT=binary or text");
-}
-
 bool require_no_terminal(FILE *stream, GError **error)
 {
     return !isatty(fileno(stream)) ||
@@ -38,5 +27,5 @@ bool require_timeline(Analysis *analysis, GError **error)
         command_message("%s calls may be more than the viewer can open; --from, --to, --tid and "
                         "--function choose fewer",
                         count);
-    return require_written_calls(analysis, error);
+    return analysis_require_calls(analysis, error);
 }

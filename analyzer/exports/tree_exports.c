@@ -28,11 +28,8 @@ static const GOptionEntry GRAPH_OPTIONS[] = {
 
 static CallTree *tree_to_export(Analysis *analysis, const TreeCuts *cuts, GError **error)
 {
-    g_autoptr(CallTree) tree = analysis_cut_tree(analysis, cuts, error);
-    if (tree && analysis->request->source == SOURCE_CALLS && !tree->root->children->len &&
-        !tree->root->total && !require_written_calls(analysis, error))
-        return NULL;
-    return g_steal_pointer(&tree);
+    return analysis_require_calls(analysis, error) ? analysis_cut_tree(analysis, cuts, error)
+                                                   : NULL;
 }
 
 static bool render_folded(Analysis *analysis, FILE *stream, GError **error)

@@ -19,7 +19,8 @@ typedef struct {
 struct Follower {
     const Request *request;
     Marks marks;
-    Losses flaws; // the torn and bad records of all readings
+    GHashTable *with_session; // the folders that have had one
+    Losses flaws;             // the torn and bad records of all readings
 };
 
 static void free_tally_mark(void *mark)
@@ -44,7 +45,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Marks, marks_clear)
 
 Follower *follower_new(const Request *request)
 {
-    return g_memdup2(&(Follower){request, .marks = marks_new()}, sizeof(Follower));
+    Follower follower = {request, marks_new(),
+                         .with_session =
+                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    return g_memdup2(&follower, sizeof follower);
 }
 
 void follower_free(Follower *follower)
@@ -52,6 +56,7 @@ void follower_free(Follower *follower)
     if (!follower)
         return;
     marks_clear(&follower->marks);
+    g_hash_table_unref(follower->with_session);
     g_free(follower->flaws.first_torn);
     g_free(follower->flaws.first_bad);
     g_free(follower);
@@ -169,6 +174,20 @@ static void keep_new_tallies(Recording *recording, const Reading *reading)
     }
 }
 
+// While a new run moves the old one's files away, they may be seen without their session, and would
+// pass for new.
+static bool check_sessions(Follower *follower, const Recording *recording, GError **error)
+{
+    for (size_t i = 0; i < recording->runs->len; i++) {
+        const Folder *folder = ((const Run *)recording->runs->pdata[i])->folder;
+        if (folder->has_session)
+            g_hash_table_add(follower->with_session, g_strdup(folder->path));
+        else if (g_hash_table_contains(follower->with_session, folder->path))
+            return command_fail(error, "%s has lost its session file", folder->path);
+    }
+    return true;
+}
+
 static void carry_over(uint64_t *all, char **first_of_all, uint64_t *count, char **first)
 {
     *count = *all += *count;
@@ -189,10 +208,15 @@ Analysis *follower_read(Follower *follower, ProfileSplit split, GError **error)
     g_mutex_clear(&reading.lock);
     if (!recording)
         return NULL;
+    if (!check_sessions(follower, recording, error)) {
+        recording_free(recording);
+        return NULL;
+    }
     keep_new_tallies(recording, &reading);
     Analysis *analysis = analysis_of(request, recording, split, error);
     if (!analysis)
         return NULL;
+    analysis->is_interval = true;
     Marks outdated = follower->marks;
     follower->marks = marks;
     marks = outdated;

@@ -27,6 +27,7 @@ enum {
     SHORTEST_INTERVAL_NS = 10000000,
     // Files move when a new run begins in the folder, which can spoil one reading.
     MOST_FAILURES_IN_A_ROW = 3,
+    RETRY_US = 200000,
     // The heading, a blank line, the table's heading, "... and N more", and the cursor's line.
     SCREEN_LINES_AROUND_ROWS = 5,
 };
@@ -206,6 +207,7 @@ static Analysis *read_next(Follower *follower, ProfileSplit split, gint64 *began
         Analysis *analysis = follower_read(follower, split, is_last_attempt ? error : NULL);
         if (analysis || is_last_attempt)
             return analysis;
+        g_usleep(RETRY_US);
     }
 }
 
@@ -244,6 +246,7 @@ static bool render(Analysis *command, G_GNUC_UNUSED FILE *stream, GError **error
         if (!show(&watch, &interval, is_last, error))
             return false;
         if (is_last) {
+            command->is_interval = true;
             command->recording = g_steal_pointer(&analysis->recording);
             return true;
         }

@@ -38,13 +38,14 @@ function tailFinding({ finding, causes }) {
 }
 
 function slowestCalls(entry, report) {
+    const entered = call => formatDuration(call.enter_ns, call.duration_ns);
     const columns = [
         { heading: "Took", kind: "number", cell: call => formatDuration(call.duration_ns) },
-        { heading: "At", kind: "number", cell: call => formatDuration(call.enter_ns, call.duration_ns) },
+        { heading: "At", kind: "number", cell: entered },
         { heading: "Thread", kind: "number", cell: call => String(call.tid) },
         {
             heading: "Called by",
-            kind: entry.slowest.some(call => call.values) ? "wraps" : "fills",
+            kind: entry.slowest.some(call => call.values) ? "brief" : "fills",
             cell: call => call.caller === null ? "–" : functionLink(report.functions[call.caller]),
         },
         { heading: "Arguments and result", kind: "wraps code", cell: call => call.values },

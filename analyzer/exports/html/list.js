@@ -5,8 +5,8 @@
 "use strict";
 
 const TIME_COLUMNS = [
-    ["total_ns", "Total"], ["self_ns", "Self"], ["avg_ns", "Avg"], ["p50_ns", "P50"], ["p99_ns", "P99"],
-    ["max_ns", "Max"],
+    ["total_ns", "Total"], ["self_ns", "Self"], ["avg_ns", "Avg"], ["p50_ns", "P50"],
+    ["p99_ns", "P99"], ["max_ns", "Max"],
 ];
 const LIST_COLUMNS = [
     { key: "title", heading: "Function", kind: "name" },

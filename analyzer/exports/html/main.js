@@ -16,9 +16,9 @@ function describeOrigin(recordings) {
         const labels = recordings.slice(0, 5).map(({ label }) => label).join(", ");
         return `${recordings.length} recordings: ${labels}${recordings.length > 5 ? ", …" : ""}`;
     }
-    const { host, path, start_unix_ms: start, live } = recordings[0];
+    const { host, path, start_unix_ms: time, live } = recordings[0];
     const style = { dateStyle: "medium", timeStyle: "short" };
-    const started = start && new Date(start).toLocaleString(undefined, style);
+    const started = time && new Date(time).toLocaleString(undefined, style);
     return [path, host, started, live && "still being written"].filter(Boolean).join(" · ");
 }
 

@@ -1,0 +1,127 @@
+"""What the tests of the exports, --diff and --watch share."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import time
+
+from harness import TIME_LIMIT_S
+
+# Each is harmless as text, and would do something in a format that took it for markup.
+HOSTILE_NAMES = [
+    "</script><script>window.pwned=1</script>",
+    "<img/src=x/onerror=window.pwned=1>",
+    "]]>&amp;&#1;{{script}}",
+    'quote"back\\slash\\N\\n',
+    "semi;colon'",
+    "=cmd|le=\"1\"},{",
+]
+# As a record file spells it, and as every export shows it.
+UNPRINTABLE_NAME = "a\\x1b[2J\\x0a\\xff\\xef\\xbf\\xbfz"
+
+
+def write_calls(work, calls, folder="record.data", tid=10, pid=10, parent=None, start=0):
+    """Writes a thread's record file. A call is (name, enter, leave) and maybe its values."""
+    lines = [f"1 {start} {pid} {pid} {tid} {pid} 1"]
+    if parent:
+        lines.append(f"2 {start - 5} {tid} {parent}")
+    for name, enter, leave, *values in sorted(calls, key=lambda call: (call[2], -call[1])):
+        lines.append(" ".join(["0", name, str(enter), str(leave), str(leave - enter), *values]))
+    return work.write(f"{folder}/record.{tid}", "\n".join(lines) + "\n")
+
+
+def in_a_row(name, durations, start=0):
+    calls = []
+    for duration in durations:
+        calls.append((name, start, start + duration))
+        start += duration + 1
+    return calls
+
+
+def write_small_program(work):
+    """main (1000 us) calls parse twice and walk, which recurses; a second thread only parses."""
+    calls = [("main", 0, 1000), ("parse", 100, 200), ("read", 120, 180), ("parse", 200, 400),
+             ("walk", 500, 900), ("walk", 600, 800), ("read", 650, 700)]
+    write_calls(work, [(name, enter * 1000, leave * 1000) for name, enter, leave in calls])
+    write_calls(work, [("parse", 460_000, 710_000, "7", "2", '"a\\x20b"', "3")],
+                tid=11, parent=10, start=450_000)
+
+
+SMALL_PROGRAM_STACKS = {
+    "main": 300_000, "main;parse": 240_000, "main;parse;read": 60_000, "main;walk": 200_000,
+    "main;walk;walk": 150_000, "main;walk;walk;read": 50_000, "parse": 250_000,
+}
+
+
+def write_hostile_program(work):
+    """Returns the names as they are to be shown. The first is also every call's argument."""
+    names = HOSTILE_NAMES + [UNPRINTABLE_NAME]
+    write_calls(work, [(name, 100 * index, 100 * index + 90, "0", "1", f'"{HOSTILE_NAMES[0]}"')
+                       for index, name in enumerate(names)])
+    return names
+
+
+def shown(text):
+    """Only XML forbids U+FFFF, so only there is it spelled out."""
+    return text.replace("\uffff", "\\xef\\xbf\\xbf")
+
+
+def export(work, kind, *arguments):
+    return work.tool("analyze", "--export", kind, *arguments).stdout
+
+
+def wait_for(probe):
+    """The first true result of `probe`."""
+    deadline = time.monotonic() + TIME_LIMIT_S
+    while not (result := probe()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+@contextlib.contextmanager
+def running(work, *command, env=None, **options):
+    with subprocess.Popen([str(word) for word in command], cwd=work.path, text=True,
+                          env=os.environ | (env or {}), **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def start_chromium():
+    from selenium import webdriver
+    from selenium.webdriver.chrome.service import Service
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in ("headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
+                 "disable-background-networking", "disable-component-update",
+                 "disable-dev-shm-usage", "window-size=1440,900"):
+        options.add_argument(f"--{flag}")
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+
+
+@contextlib.contextmanager
+def traced_on_demand(work, folder="record.data", scale=0, configuration="work", **variables):
+    """Runs on_demand.c traced. Gives a function that has it make so many calls; None ends it."""
+    program = work.path / "on_demand"
+    if not program.exists():
+        work.compile("on_demand.c")
+    env = work.collector_env(configuration, OUT_DIR=folder, **variables)
+    with running(work, program, scale, env=env, stdin=subprocess.PIPE,
+                 stdout=subprocess.PIPE) as process:
+        def call(count):
+            if count is None:
+                process.stdin.close()
+                assert process.wait() == 0
+            else:
+                print(count, file=process.stdin, flush=True)
+                assert process.stdout.readline()
+
+        call(0)
+        yield call
