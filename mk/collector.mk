@@ -26,9 +26,10 @@ $(BUILD)/pic/%.o: %.S | $(AFTER_SETUP)
 
 $(BUILD)/pic/common.a: $(call pic_objects_of,$(COLLECTOR_COMMON))
 
+# The start files would call __cxa_finalize at exit, which the user may be tracing.
 $(BUILD)/librecord.so: $(call pic_objects_of,$(COLLECTOR_SOURCES)) $(BUILD)/pic/common.a \
 		collector/exports.map collector/pool.ld
-	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o %.a,$^) \
+	$(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -shared -nostartfiles -o $@ $(filter %.o %.a,$^) \
 		-l:libcapstone.a -l:libinih.a -Wl,-soname,$(SONAME),--version-script,collector/exports.map \
 		-Wl,-z,initfirst,-z,now,-z,nodelete,-z,defs,-z,noexecstack,--gc-sections,-T,collector/pool.ld
 	@ln -sf librecord.so $(BUILD)/$(SONAME)

@@ -5,6 +5,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 $(BUILD)/obj/testable.a: $(call objects_of,collector/arguments tests/unit/support) \
 	$(addprefix $(BUILD)/obj/collector/sources/branches/,filter.o ring.o) \
+	$(addprefix $(BUILD)/obj/collector/,system/decimal.o trace/clock_segment.o) \
 	$(BUILD)/obj/collector/arch/$(ARCH)/abi.o
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/testable.a $(COMMAND_ARCHIVES) \

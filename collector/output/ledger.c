@@ -12,6 +12,7 @@
 #include "collector/system/pages.h"
 #include "collector/system/syscall.h"
 #include "collector/system/vector.h"
+#include "collector/trace/local.h"
 #include "common/format/files.h"
 
 enum { FIRST_EXTENT_SIZE = 32 << 10, RETRY_NS = 100000000 };
@@ -43,8 +44,10 @@ static void write_header(void)
     LedgerHeader *header = take(sizeof *header);
     header->version = LEDGER_VERSION;
     header->catalog = catalog_flush();
-    header->pid = sys_call(SYS_getpid);
-    header->ppid = sys_call(SYS_getppid);
+    // A vfork child may be the first to need its parent's ledger.
+    bool is_guest = thread_is_guest();
+    header->pid = sys_call(is_guest ? SYS_getppid : SYS_getpid);
+    header->ppid = is_guest ? 0 : sys_call(SYS_getppid);
     header->start_ns = clock_read();
     if (file_read_text("/proc/self/comm", header->name, sizeof header->name) <= 0)
         sys_call(SYS_prctl, PR_GET_NAME, header->name);

@@ -40,9 +40,6 @@ static inline uint64_t load_word(const char *from)
     return word;
 }
 
-// The three digits of each number below 1,000, and a space.
-extern const uint32_t records_triples[1000] __attribute__((visibility("hidden")));
-
 static inline void store_triple(char *out, uint32_t triple)
 {
     __builtin_memcpy(out, &triple, sizeof triple);
@@ -84,18 +81,18 @@ records_try_text(Stream *stream, char *at, const Hook *hook, uint64_t enter, uin
         signal_fence();
     } while ((offset += 8) < hook->head_length);
     char *next = records_put_milliseconds(at + hook->head_length, current);
-    store_triple(next, records_triples[(uint32_t)enter / 1000]);
-    store_triple(next + 3, records_triples[(uint32_t)enter % 1000]);
+    store_triple(next, decimal_triples[(uint32_t)enter / 1000]);
+    store_triple(next + 3, decimal_triples[(uint32_t)enter % 1000]);
     next = records_put_milliseconds(next + 7, current);
-    store_triple(next, records_triples[(uint32_t)leave / 1000]);
-    uint32_t last_triple = records_triples[(uint32_t)leave % 1000];
+    store_triple(next, decimal_triples[(uint32_t)leave / 1000]);
+    uint32_t last_triple = decimal_triples[(uint32_t)leave % 1000];
     store_triple(next + 3, last_triple);
     // The duration ends with the line. Its leading zeros land on the field before, which is redone.
     if (duration > 999) {
-        store_triple(end - 7, records_triples[duration / 1000]);
+        store_triple(end - 7, decimal_triples[duration / 1000]);
         duration %= 1000;
     }
-    store_triple(end - 4, records_triples[duration] ^ (uint32_t)(' ' ^ '\n') << 24);
+    store_triple(end - 4, decimal_triples[duration] ^ (uint32_t)(' ' ^ '\n') << 24);
     store_triple(next + 3, last_triple);
     __atomic_store_n(at, LINE_CALL, __ATOMIC_RELEASE);
     stream_settle(stream, outer);

@@ -6,6 +6,9 @@
 #define DECIMAL_GROUP 100000000U
 #define DECIMAL_ZEROS 0x3030303030303030U
 
+// The three digits of each number below 1,000, and a space.
+extern const uint32_t decimal_triples[1000] __attribute__((visibility("hidden")));
+
 // The eight digits of `value` < DECIMAL_GROUP as the numbers 0 to 9, the first in the lowest byte.
 // Each step halves the fields, dividing all of them at once by a multiplication.
 static inline uint64_t decimal_spread(uint32_t value)

@@ -14,11 +14,6 @@
 
 enum {
     SECOND_NS = 1000000000,
-    LONGEST_SEGMENT_NS = SECOND_NS,
-    // Over less than this, the rate cannot be measured well enough to use.
-    SHORTEST_BASELINE_NS = 20000,
-    // Over more than this, a rate that is off by 1% means a suspend or a migration, and not noise.
-    RELIABLE_BASELINE_NS = 100000000,
     // How far one CPU's counter may seem to lag another's.
     COUNTER_SKEW_TICKS = 100000,
 };
@@ -77,15 +72,10 @@ uint64_t clock_read_system(int clock_id)
     return (uint64_t)time.tv_sec * SECOND_NS + time.tv_nsec;
 }
 
-typedef struct {
-    uint64_t ticks;
-    uint64_t ns;
-} Reading;
-
 // Reads both clocks at one moment: the tightest of a few tries, as any may be interrupted.
-static Reading read_both(void)
+static ClockReading read_both(void)
 {
-    Reading best = {0};
+    ClockReading best = {0};
     uint64_t narrowest = UINT64_MAX;
     for (int tries = 0; tries < 3; tries++) {
         uint64_t before = arch_ticks();
@@ -93,7 +83,7 @@ static Reading read_both(void)
         uint64_t width = arch_ticks() - before;
         if (width <= narrowest) {
             narrowest = width;
-            best = (Reading){before + width / 2, ns};
+            best = (ClockReading){before + width / 2, ns};
         }
     }
     return best;
@@ -101,7 +91,7 @@ static Reading read_both(void)
 
 uint64_t clock_create(SharedClock *clock)
 {
-    Reading origin = read_both();
+    ClockReading origin = read_both();
     clock->segments[0].ticks = origin.ticks;
     return origin.ns;
 }
@@ -110,44 +100,6 @@ void clock_set_deadline(uint64_t deadline_ns, void (*on_deadline)(void))
 {
     state.on_deadline = on_deadline;
     state.deadline_ns = deadline_ns;
-}
-
-static uint64_t measure_scale(const ClockSegment *last, Reading now)
-{
-    uint64_t ns = now.ns - last->measured_ns, ticks = now.ticks - last->ticks;
-    bool is_reliable = last->measured_ns >= RELIABLE_BASELINE_NS;
-    while (ns >> (64 - CLOCK_SCALE_SHIFT)) {
-        ns >>= 1;
-        ticks >>= 1;
-    }
-    uint64_t known = last->measured_scale;
-    uint64_t scale = ticks ? (ns << CLOCK_SCALE_SHIFT) / ticks : 0;
-    bool is_plausible = scale > known - known / 100 && scale < known + known / 100;
-    if (is_plausible || !known)
-        return scale;
-    // Halfway, so that a rate that has truly changed is reached in the end.
-    return is_reliable ? known - known / 200 + (scale > known ? known / 100 : 0) : scale;
-}
-
-// Returns a segment with no span if the rate is not known yet.
-static ClockSegment follow(const ClockSegment *last, Reading now)
-{
-    uint64_t last_end = last->ns + (last->span * last->scale >> CLOCK_SCALE_SHIFT);
-    ClockSegment next = {.ticks = now.ticks,
-                         .ns = now.ns > last_end ? now.ns : last_end,
-                         .measured_ns = now.ns,
-                         .measured_scale = measure_scale(last, now)};
-    // The rate is trusted for twice as long as it was measured.
-    uint64_t baseline = now.ns - last->measured_ns;
-    uint64_t length = baseline < LONGEST_SEGMENT_NS / 2 ? 2 * baseline : LONGEST_SEGMENT_NS;
-    if (now.ns < state.deadline_ns && state.deadline_ns - now.ns < length)
-        length = state.deadline_ns - now.ns;
-    if (baseline < SHORTEST_BASELINE_NS || !next.measured_scale)
-        return next;
-    next.span = (length << CLOCK_SCALE_SHIFT) / next.measured_scale;
-    uint64_t lead = next.ns - now.ns < length / 2 ? next.ns - now.ns : length / 2;
-    next.scale = next.measured_scale - (next.span ? (lead << CLOCK_SCALE_SHIFT) / next.span : 0);
-    return next;
 }
 
 static bool publish(SharedClock *clock, uint32_t expected, const ClockSegment *next)
@@ -163,6 +115,7 @@ static bool publish(SharedClock *clock, uint32_t expected, const ClockSegment *n
     entry->scale = next->scale;
     entry->measured_ns = next->measured_ns;
     entry->measured_scale = next->measured_scale;
+    entry->is_in_doubt = next->is_in_doubt;
     __atomic_store_n(&entry->ticks, next->ticks, __ATOMIC_RELEASE);
     __atomic_store_n(&entry->span, next->span, __ATOMIC_RELEASE);
     return __sync_bool_compare_and_swap(&clock->current, expected, claimed);
@@ -179,9 +132,9 @@ static uint64_t read_and_renew(SharedClock *clock, uint64_t origin_ns)
             return ns;
         if (last->ticks - arch_ticks() < COUNTER_SKEW_TICKS)
             return last->ns;
-        Reading now = read_both();
+        ClockReading now = read_both();
         now.ns -= origin_ns;
-        ClockSegment next = follow(last, now);
+        ClockSegment next = clock_segment_follow(last, now, state.deadline_ns);
         if (!next.span || publish(clock, current, &next))
             return next.ns;
     }
@@ -193,7 +146,7 @@ uint64_t clock_read_slowly(void)
     uint64_t now = state.uses_counter
                        ? read_and_renew(&session->clock, header->monotonic_origin_ns)
                        : clock_read_system(CLOCK_MONOTONIC) - header->monotonic_origin_ns;
-    if (now > header->latest_ns + (state.uses_counter ? 0 : LONGEST_SEGMENT_NS))
+    if (now > header->latest_ns + (state.uses_counter ? 0 : CLOCK_LONGEST_SEGMENT_NS))
         header->latest_ns = now;
     if (now >= state.deadline_ns)
         state.on_deadline();

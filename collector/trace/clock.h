@@ -8,18 +8,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "collector/trace/clock_segment.h"
 #include "cpu.h"
 
-typedef struct {
-    uint64_t ticks;          // at its start
-    uint64_t span;           // in ticks; 0 sends every reader to the slow path
-    uint64_t ns;             // at its start
-    uint64_t scale;          // ns per tick, times 2^32
-    uint64_t measured_ns;    // the system's clock at its start; `ns` is never behind it
-    uint64_t measured_scale; // `scale` before it was lowered to let the system's clock catch up
-} ClockSegment;
-
-enum { CLOCK_SEGMENTS = 64, CLOCK_SCALE_SHIFT = 32 };
+enum { CLOCK_SEGMENTS = 64 };
 
 typedef struct {
     uint32_t current;
@@ -42,7 +34,7 @@ static inline bool clock_try_read(uint64_t *now)
 {
     const ClockSegment *segment = __atomic_load_n(&clock_segment, __ATOMIC_CONSUME);
     uint64_t elapsed = arch_ticks() - segment->ticks;
-    *now = segment->ns + (elapsed * segment->scale >> CLOCK_SCALE_SHIFT);
+    *now = clock_segment_time(segment, elapsed);
     return __builtin_expect(elapsed < segment->span, true);
 }
 
