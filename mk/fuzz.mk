@@ -26,3 +26,10 @@ run-fuzzer-elf: $(BUILD)/seeds/elf/x86_64.so $(BUILD)/seeds/elf/aarch64.so
 $(BUILD)/seeds/elf/%.so: tests/programs/elf_sample.c tests/programs/elf_sample.map
 	$(call show,CC,$@) $*-linux-gnu-gcc -O2 -fexceptions -shared -fPIC -o $@ $< \
 		-Wl,--version-script,$(word 2,$^),-soname,libsample.so.1,-z,noseparate-code,-z,norelro
+
+# Recording seeds are the starts of the samples' files, joined as fuzz_recording.c takes them.
+run-fuzzer-recording: $(addprefix $(BUILD)/seeds/recording/,text-1 binary-1 stats-1)
+
+$(BUILD)/seeds/recording/%: tests/data/recordings/%
+	$(call show,SEED) for files in '[rc]*.[0-9]*' hooks.1 ledger.2; do \
+		find $< -name "$$files" -exec head -c 2048 {} \; ; printf '<next file>'; done >$@

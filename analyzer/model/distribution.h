@@ -37,8 +37,10 @@ void distribution_store(Distribution *distribution, uint64_t ns);
 
 static inline void distribution_add(Distribution *distribution, uint64_t ns)
 {
-    distribution->min_ns = distribution->count++ ? MIN(distribution->min_ns, ns) : ns;
-    distribution->max_ns = MAX(distribution->max_ns, ns);
+    if (G_UNLIKELY(!distribution->count++ || ns < distribution->min_ns))
+        distribution->min_ns = ns;
+    if (G_UNLIKELY(ns > distribution->max_ns))
+        distribution->max_ns = ns;
     distribution->total_ns += ns;
     if (G_LIKELY(distribution->near && ns < NEAR_PAGES * DURATION_PAGE_NS)) {
         DurationPage *page = &distribution->near[ns >> DURATION_PAGE_BITS];

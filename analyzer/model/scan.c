@@ -127,8 +127,8 @@ static void sum_batch(Worker *worker, const Selection *selection, const Thread *
             settled_ns = start_ns;
         }
         top->row->self_ns += settled_ns - leave_ns;
-        *gap = (Gap){leave_ns, settled_ns};
-        gap += top == outside;
+        if (top == outside)
+            *gap++ = (Gap){leave_ns, settled_ns};
         settled_ns = leave_ns;
 
         *++top = (Frame){call, enter_ns, &unselected};

@@ -191,8 +191,8 @@ static bool is_a_place(const Cause *cause)
 static void append_reason(GString *text, const Cause *cause)
 {
     if (cause->has_times) {
-        g_string_append_printf(text, "%.0f%% of the extra time is off the CPU, %s",
-                               100 * cause->share, cause->subject);
+        g_string_append_printf(text, "they spent %.0f%% of it off the CPU, %s", 100 * cause->share,
+                               cause->subject);
         return;
     }
     const char *verb = cause->kind == CAUSE_PAGE_FAULTS ? "took"
@@ -237,15 +237,14 @@ static char *word_finding(const Tail *tail)
     GString *text = g_string_new(NULL);
     g_string_append_printf(text, "The slowest calls of %s take %s instead of %s: ", title, slow,
                            typical);
+    append_places(text, tail->causes);
     for (size_t i = 0; i < tail->causes->len; i++) {
         const Cause *cause = &g_array_index(tail->causes, Cause, i);
         if (!is_a_place(cause) && cause->share >= 2 * LEAST_SHARE_IN_FINDING) {
-            append_reason(text, cause);
-            g_string_append(text, "; ");
+            append_reason(g_string_append(text, "; "), cause);
             break;
         }
     }
-    append_places(text, tail->causes);
     return g_string_free(g_string_append_c(text, '.'), false);
 }
 

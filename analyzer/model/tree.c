@@ -56,6 +56,10 @@ void call_tree_free(CallTree *tree)
 
 TreeNode *call_tree_descend(CallTree *tree, TreeNode *parent, const Function *function)
 {
+    // Most nodes have so few children that a search is quicker than the table.
+    for (size_t i = 0; i < MIN(parent->children->len, 4); i++)
+        if (((TreeNode *)parent->children->pdata[i])->function == function)
+            return parent->children->pdata[i];
     TreeNode key = {.function = function, .parent = parent};
     TreeNode *node = g_hash_table_lookup(tree->by_key, &key);
     if (!node && parent->depth >= TREE_RECURSION_DEPTH)

@@ -23,7 +23,9 @@ static inline __m128i vector_load_digits(const char *end, size_t length)
 // Sixteen digits become four numbers of four.
 static inline __m128i vector_fold_digits(__m128i digits)
 {
-    __m128i pairs = _mm_srli_epi16(_mm_mullo_epi16(digits, _mm_set1_epi16(10 << 8 | 1)), 8);
+    __m128i weights = _mm_set1_epi16(10 << 8 | 1);
+    __asm__("" : "+x"(weights)); // or gcc spells the multiplication as five shifts and additions
+    __m128i pairs = _mm_srli_epi16(_mm_mullo_epi16(digits, weights), 8);
     return _mm_madd_epi16(pairs, _mm_set1_epi32(1 << 16 | 100));
 }
 

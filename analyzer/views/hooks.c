@@ -32,6 +32,7 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
     if (!has_catalog(analysis->recording))
         return command_fail(error, "the recording has no list of hooks, only record files");
 
+    analysis->has_shown_unfinished = true; // they have no bearing on hooks
     CsvWriter csv = {.stream = stream};
     g_autoptr(Table) table = table_new();
     table_add_column(table, "function", TABLE_NAME);

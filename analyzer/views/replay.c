@@ -141,6 +141,7 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
         selection_list_unfinished(analysis->selection, analysis->recording);
     g_autoptr(GArray) steps = g_array_new(false, false, sizeof(Step));
     g_autoptr(GStringChunk) texts = g_string_chunk_new(1 << 16);
+    analysis->has_shown_unfinished = !root && !analysis->selection->condition;
     Replay replay = {analysis, stream, roots, unfinished, .steps = steps, .texts = texts};
     if (analysis->request->wants_csv)
         csv_headings(&(CsvWriter){.stream = stream}, "tid,enter_ns,duration_ns,depth,call,host");
