@@ -96,7 +96,8 @@ def test_self_time(work, calls, self_times):
 @pytest.mark.parametrize("options, order", [
     ([], "bac"), (["-s", "max"], "cba"), (["-s", "COUNT"], "cab"), (["-sp50"], "bac"),
     (["-s", "{count,avg}"], "cba"), (["-s", "count", "avg"], "cba"), (["--sort=count avg"], "cba"),
-    (["-s", "count", "avg", "record.data"], "cba"), (["-s", "min", "-n", "2"], "ba"), (["-n1"], "b"),
+    (["-s", "count", "avg", "record.data"], "cba"), (["-s", "min", "-n", "2"], "ba"),
+    (["-n1"], "b"),
 ])
 def test_sorting(work, options, order):
     write_thread(work, one_after_another("a", [20, 20]) + one_after_another("b", [30, 30], 100) +

@@ -38,7 +38,8 @@ def test_tree_and_its_cuts(nested):
                             (1, "lookup", 1, 20, 15), (2, "hash", 1, 5, 5), (1, "hash", 1, 10, 10)]
     assert tree(nested, "--root", "hash") == [(0, "hash", 2, 15, 15)]
     assert tree(nested, "--leaf", "hash") == [
-        (0, "serve", 2, 15, 0), (1, "hash", 1, 10, 10), (1, "lookup", 1, 5, 0), (2, "hash", 1, 5, 5)]
+        (0, "serve", 2, 15, 0), (1, "hash", 1, 10, 10), (1, "lookup", 1, 5, 0),
+        (2, "hash", 1, 5, 5)]
     assert tree(nested, "--min-share", "10%") == [(0, "serve", 2, 295, 215), (1, "read", 2, 50, 50)]
     assert tree(nested, "--function", "serve|hash") == [
         (0, "serve", 2, 295, 280), (1, "hash", 2, 15, 15)]
@@ -68,8 +69,8 @@ def test_replay(nested):
     assert calls == [
         "serve(fd=4) = 0", "  read(fd=4) = 5", "other", "  lookup", "    hash",
         "serve(fd=7) = 1", "  read(fd=7) = -1 EAGAIN", "  hash"]
-    assert [(row["call"], row["depth"]) for row in nested.table("--replay", "--root", "lookup")] == [
-        ("lookup", "0"), ("hash", "1")]
+    rows = nested.table("--replay", "--root", "lookup")
+    assert [(row["call"], row["depth"]) for row in rows] == [("lookup", "0"), ("hash", "1")]
 
 
 def test_slowest(nested):
