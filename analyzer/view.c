@@ -1,6 +1,7 @@
 #include "analyzer/view.h"
 
 #include "analyzer/output.h"
+#include "common/cli/command.h"
 
 G_DEFINE_INTERFACE(View, view, G_TYPE_OBJECT)
 
@@ -20,6 +21,8 @@ bool view_run(GType type, Analysis *analysis, GError **error)
     const ViewInterface *interface = ANALYZE_VIEW_GET_IFACE(view);
     if (interface->info->needs_calls && !analysis_require_calls(analysis, error))
         return false;
+    if (interface->info->ignores_groups && analysis->selection->group_by)
+        command_message("--%s makes no groups; --where picks the calls with one value", interface->info->name);
     if (interface->info->opens_output)
         return interface->render(analysis, NULL, error);
 

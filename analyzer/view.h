@@ -28,6 +28,7 @@ typedef struct {
     // In the folder of -o. Without a dot in it, it gets .txt, or .csv under -c.
     const char *file_name;
     bool has_csv;
+    bool ignores_groups; // --group-by means nothing to it
     bool needs_calls; // it shows only written calls, so a recording of histograms alone is refused
     ProfileSplit split;   // the profile it will ask for. By thread stands for merged under -m.
     bool opens_output;    // it gets no stream, and uses output.h

@@ -272,10 +272,10 @@ static bool load_run(Loader *loader, GError **error)
     size_t file_count = folder->record_paths->len;
     size_t thread_start = recording->threads->len;
     g_autofree RecordFile **files = loader->files = g_new0(RecordFile *, file_count);
-    g_autoptr(GHashTable) catalogs = loader->catalogs = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) by_ledger = loader->by_ledger = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) by_pid = loader->by_pid = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) threads = loader->threads = g_hash_table_new(hash_thread, equal_threads);
+    loader->catalogs = g_hash_table_new(NULL, NULL);
+    loader->by_ledger = g_hash_table_new(NULL, NULL);
+    loader->by_pid = g_hash_table_new(NULL, NULL);
+    loader->threads = g_hash_table_new(hash_thread, equal_threads);
 
     bool ok = parallel_for(file_count, index_file, loader, error);
     for (size_t i = 0; i < file_count; i++)
@@ -376,7 +376,12 @@ Recording *recording_open_with(const char *const *paths, RecordFileOpener open_f
     label_runs(recording->runs);
     for (size_t i = 0; i < recording->runs->len; i++) {
         Loader loader = {recording, hooks, open_file, context, .run = recording->runs->pdata[i]};
-        if (!load_run(&loader, error))
+        bool ok = load_run(&loader, error);
+        g_hash_table_unref(loader.catalogs);
+        g_hash_table_unref(loader.by_ledger);
+        g_hash_table_unref(loader.by_pid);
+        g_hash_table_unref(loader.threads);
+        if (!ok)
             return NULL;
     }
     catalog_settle_hooks(recording);

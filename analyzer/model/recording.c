@@ -225,6 +225,8 @@ char *thread_describe(const Recording *recording, const Thread *thread)
     g_string_append_printf(text, "%u", thread->tid);
     if (*thread->name)
         g_string_append_printf(text, " (%s)", thread->name);
+    else if (!thread->tid && thread->process->catalog)
+        g_string_append(text, " (many short threads)");
     return g_string_free(text, false);
 }
 

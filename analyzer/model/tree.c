@@ -1,7 +1,10 @@
 #include "analyzer/model/tree.h"
 
+#include "analyzer/model/values.h"
 #include "analyzer/model/walk.h"
 #include "common/cli/units.h"
+
+enum { MOST_GROUPS = 10000 };
 
 static guint hash_node(const void *key)
 {
@@ -88,14 +91,40 @@ void call_tree_finish(CallTree *tree)
     }
 }
 
+typedef struct {
+    CallTree *tree;
+    Recording *recording;
+    const char *group_by;
+    size_t function_limit;
+} Builder;
+
+// A value of --group-by stands in the tree like a function.
+static const Function *find_group(const Builder *builder, const Call *call)
+{
+    g_autofree char *value = builder->group_by ? call_show_value(call, builder->group_by) : NULL;
+    if (!value)
+        return NULL;
+    Recording *recording = builder->recording;
+    g_autofree char *name = g_strdup_printf("[%s = %s]", builder->group_by, value);
+    bool has_room = recording->functions->len < builder->function_limit ||
+                    g_hash_table_contains(recording->by_name, name);
+    return recording_add_function(recording, has_room ? name : "[others]", NULL, 0);
+}
+
 // A call's data is its own node if it is shown, and else that of its nearest caller that is.
 static void open_call(void *context, Call *call)
 {
-    CallTree *tree = context;
+    const Builder *builder = context;
+    CallTree *tree = builder->tree;
     TreeNode *node = call->caller ? call->caller->data : tree->root;
     if (call->is_shown) {
         node = call_tree_descend(tree, node, call->function);
         node->count++;
+        const Function *group = find_group(builder, call);
+        if (group) {
+            node = call_tree_descend(tree, node, group);
+            node->count++;
+        }
     }
     call->data = node;
 }
@@ -111,7 +140,8 @@ CallTree *call_tree_of_calls(Recording *recording, const Selection *selection, G
 {
     static const CallVisitor visitor = {.open = open_call, .close = close_call};
     g_autoptr(CallTree) tree = call_tree_new(WEIGHT_NS);
-    if (!walk_calls(recording, selection, &visitor, tree, error))
+    Builder builder = {tree, recording, selection->group_by, recording->functions->len + MOST_GROUPS};
+    if (!walk_calls(recording, selection, &visitor, &builder, error))
         return NULL;
     call_tree_finish(tree);
     return g_steal_pointer(&tree);

@@ -45,7 +45,8 @@ TreeNode *call_tree_descend(CallTree *tree, TreeNode *parent, const Function *fu
 void call_tree_finish(CallTree *tree);
 
 // The finished tree of the calls that are shown. The self time of the others goes to the nearest
-// caller that is, as if they had not been traced.
+// caller that is, as if they had not been traced. Under --group-by, a call with that value has
+// a node for it between itself and its callees.
 CallTree *call_tree_of_calls(Recording *recording, const Selection *selection, GError **error);
 // A new tree. Fails if a cut names an unknown function.
 CallTree *call_tree_cut(const CallTree *tree, const Recording *recording, const TreeCuts *cuts,

@@ -55,6 +55,17 @@ static bool list_files(Folder *folder, GError **error)
     return true;
 }
 
+static bool try_lock(int descriptor, int kind)
+{
+    return flock(descriptor, kind | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+// Recording processes share the lock. An exclusive holder is only asking the same question.
+static bool has_recorders(int descriptor)
+{
+    return !try_lock(descriptor, LOCK_EX) && try_lock(descriptor, LOCK_SH) && !try_lock(descriptor, LOCK_EX);
+}
+
 static bool read_session(Folder *folder, GError **error)
 {
     g_autofree char *path = g_build_filename(folder->path, FILE_SESSION, NULL);
@@ -74,7 +85,7 @@ static bool read_session(Folder *folder, GError **error)
     header.host[sizeof header.host - 1] = header.boot_id[sizeof header.boot_id - 1] = '\0';
     folder->session = header;
     folder->has_session = true;
-    folder->is_live = flock(file.descriptor, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    folder->is_live = has_recorders(file.descriptor);
     return true;
 }
 

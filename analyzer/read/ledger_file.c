@@ -6,7 +6,7 @@
 #include "analyzer/read/bytes.h"
 #include "common/cli/command.h"
 
-enum { WINDOW_BYTES = 256 << 10 };
+enum { WINDOW_BYTES = 256 << 10, ATTEMPTS = 4 };
 
 typedef struct {
     LedgerFile *ledger;
@@ -165,7 +165,7 @@ static void clear_tally(void *entry)
     g_clear_pointer(&((TallyEntry *)entry)->buckets, g_array_unref);
 }
 
-LedgerFile *ledger_file_read(const char *path, GError **error)
+static LedgerFile *read_once(const char *path, GError **error)
 {
     g_autoptr(LedgerFile) ledger = g_new0(LedgerFile, 1);
     ledger->threads = g_array_new(false, false, sizeof(LedgerThread));
@@ -181,6 +181,16 @@ LedgerFile *ledger_file_read(const char *path, GError **error)
     bool ok = byte_file_open(&reader.file, path, error) && read_ledger(&reader);
     byte_file_close(&reader.file);
     return ok ? g_steal_pointer(&ledger) : NULL;
+}
+
+// A running process can fill a block that was unused when it was read, and refer to it from a later
+// one. Unlike damage, that does not happen again and again.
+LedgerFile *ledger_file_read(const char *path, GError **error)
+{
+    LedgerFile *ledger = NULL;
+    for (int attempt = 1; !ledger && attempt <= ATTEMPTS; attempt++)
+        ledger = read_once(path, attempt == ATTEMPTS ? error : NULL);
+    return ledger;
 }
 
 void ledger_file_free(LedgerFile *ledger)

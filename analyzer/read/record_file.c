@@ -115,6 +115,14 @@ static void drop_unfinished_lines(Indexer *indexer)
     }
 }
 
+// The last line of a growing file may be in the making, and would look different to each pass.
+static size_t measure_settled_text(const char *text, size_t length)
+{
+    const char *before_last = memrchr(text, '\n', length - 1);
+    size_t last_line = before_last ? before_last + 1 - text : 0;
+    return text[length - 1] != '\n' || text[last_line] == LINE_TORN ? last_line : length;
+}
+
 static bool note_text_lines(Indexer *indexer, uint64_t end, GError **error)
 {
     uint64_t start = indexer->block.offset;
@@ -122,6 +130,10 @@ static bool note_text_lines(Indexer *indexer, uint64_t end, GError **error)
     g_autofree char *text = g_malloc(length);
     if (!byte_file_read(&indexer->bytes, start, text, length, '\n', error))
         return false;
+    if (indexer->file->is_growing && end == indexer->file->end) {
+        length = measure_settled_text(text, length);
+        indexer->file->end = start + length;
+    }
     const char *newline;
     for (size_t at = 0; (newline = memchr(text + at, '\n', length - at)); at = newline + 1 - text) {
         Span line = {text + at, newline - text - at};
@@ -180,7 +192,7 @@ static bool index_text(Indexer *indexer, IndexEffort effort, GError **error)
         indexer->block.is_guessed = effort == INDEX_QUICK && start > 0 && end < file->end;
         if (!indexer->block.is_guessed && !note_text_lines(indexer, end, error))
             return false;
-        end_block(indexer, end);
+        end_block(indexer, MIN(end, file->end));
     }
     if (indexer->holds_back)
         drop_unfinished_lines(indexer);
@@ -222,6 +234,11 @@ static bool index_binary_block(Indexer *indexer, uint64_t *words, uint32_t *epoc
         size_t payload_words = binary_head_payload_words(head);
         if (indexer->holds_back && is_being_written(indexer, head, start + 8 * at)) {
             file->end = start + 8 * at;
+            break;
+        }
+        if (binary_head_kind(head) == BINARY_TORN && file->is_growing &&
+            start + 8 * (at + 1 + payload_words) >= file->end) {
+            file->end = start + 8 * at; // it is in the making
             break;
         }
         if (binary_head_kind(head) == BINARY_LINE) {

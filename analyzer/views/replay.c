@@ -153,4 +153,4 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 
 VIEW_DEFINE(ReplayView, replay_view, render, .kind = VIEW_OPTION, .name = "replay",
             .summary = "The calls in time order, indented", .file_name = "replay", .has_csv = true,
-            .needs_calls = true)
+            .needs_calls = true, .ignores_groups = true)

@@ -22,12 +22,16 @@ typedef struct {
 typedef struct {
     uint64_t number; // in the order of opening
     Call call;       // without its texts and its caller
+    const char *group; // the value of --group-by, or NULL; equal values are one pointer
     GArray *callees; // of Callee
     char *summary, *arguments, *result, *callers, *usage;
 } SlowCall;
 
 typedef struct {
     uint64_t wanted;
+    const char *group_by;
+    GStringChunk *groups;
+    size_t kept; // after the last sorting out
     uint64_t opened;
     uint64_t least_ns; // of a call that may yet be among the slowest
     GArray *calls;     // of SlowCall
@@ -38,6 +42,8 @@ static int compare_by_duration(const void *left, const void *right)
 {
     const SlowCall *a = left;
     const SlowCall *b = right;
+    if (a->group != b->group)
+        return strverscmp(a->group, b->group);
     if (a->call.duration_ns != b->call.duration_ns)
         return a->call.duration_ns > b->call.duration_ns ? -1 : 1;
     return (a->call.enter_ns > b->call.enter_ns) - (a->call.enter_ns < b->call.enter_ns);
@@ -53,11 +59,16 @@ static int compare_by_number(const void *left, const void *right)
 static void keep_slowest(Search *search)
 {
     g_array_sort(search->calls, compare_by_duration);
-    if (search->calls->len >= search->wanted) {
-        g_array_set_size(search->calls, search->wanted);
-        search->least_ns =
-            g_array_index(search->calls, SlowCall, search->wanted - 1).call.duration_ns;
+    SlowCall *calls = (SlowCall *)search->calls->data;
+    search->kept = 0;
+    for (size_t i = 0, rank = 0; i < search->calls->len; i++) {
+        rank = i > 0 && calls[i].group == calls[search->kept - 1].group ? rank + 1 : 0;
+        if (rank < search->wanted)
+            calls[search->kept++] = calls[i];
     }
+    g_array_set_size(search->calls, search->kept);
+    if (!search->group_by && search->kept == search->wanted)
+        search->least_ns = calls[search->kept - 1].call.duration_ns;
 }
 
 static void number_call(void *search, Call *call)
@@ -71,8 +82,14 @@ static void offer_call(void *context, Call *call)
     if (!call->is_selected || call->duration_ns < search->least_ns)
         return;
     SlowCall slow = {.number = GPOINTER_TO_SIZE(call->data), .call = *call};
+    if (search->group_by) {
+        g_autofree char *group = call_show_value(call, search->group_by);
+        if (!group)
+            return;
+        slow.group = g_string_chunk_insert_const(search->groups, group);
+    }
     g_array_append_val(search->calls, slow);
-    if (search->calls->len / 2 >= MAX(search->wanted, 64))
+    if (search->calls->len / 2 >= MAX(search->kept, 64))
         keep_slowest(search);
 }
 
@@ -182,7 +199,7 @@ static void write_csv(const SlowCall *slow, CsvWriter *csv)
                            slow->callers,
                            callees,
                            function_module_name(call->function),
-                           call->thread->process->run->label};
+                           call->thread->process->run->label, slow->group};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         csv_text(csv, texts[i]);
     csv_end_row(csv);
@@ -249,14 +266,15 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 {
     g_autoptr(GArray) calls = g_array_new(false, false, sizeof(SlowCall));
     g_array_set_clear_func(calls, clear_slow_call);
-    Search search = {.calls = calls};
+    g_autoptr(GStringChunk) groups = g_string_chunk_new(4096);
+    Search search = {.group_by = analysis->selection->group_by, .groups = groups, .calls = calls};
     quantity_parse_count(analysis->request->view_argument, &search.wanted);
     if (!search_calls(analysis, &search, error))
         return false;
     CsvWriter csv = {.stream = stream};
     if (analysis->request->wants_csv)
         csv_headings(&csv, "function,duration_ns,self_ns,enter_ns,tid,arguments,return,callers,"
-                           "callees,module,host");
+                           "callees,module,host,group");
     for (size_t i = 0; i < calls->len; i++) {
         if (analysis->request->wants_csv)
             write_csv(&g_array_index(calls, SlowCall, i), &csv);

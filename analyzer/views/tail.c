@@ -115,5 +115,5 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 
 VIEW_DEFINE(TailView, tail_view, render, .kind = VIEW_OPTION, .name = "tail",
             .argument = "FUNCTION", .summary = "What its slowest 1% of calls did differently",
-            .file_name = "tail", .has_csv = true, .needs_calls = true,
+            .file_name = "tail", .has_csv = true, .needs_calls = true, .ignores_groups = true,
             .sources = 1 << SOURCE_SAMPLES)

@@ -348,3 +348,17 @@ def test_a_growing_recording_may_end_in_half_a_line(work):
         done = work.tool("analyze", "-m", "-c")
     assert done.stdout.splitlines()[1].startswith("f,1,5,")
     assert done.stderr == "analyze: record.data is still being written\n"
+
+
+@pytest.mark.parametrize("form", ["text", "binary", "stats"])
+def test_reading_while_the_program_runs_and_ends(work, form):
+    env = os.environ | work.collector_env("serve\nparse\n", FORMAT=form)
+    counts = [0]
+    with subprocess.Popen([work.compile("planted.c"), "none", "200000"], cwd=work.path,
+                          env=env) as program:
+        while program.poll() is None:
+            if any(work.recording.glob("ledger.*")):
+                rows = by_function(work.table("-m"))
+                counts.append(int(rows["serve"]["count"]) if "serve" in rows else 0)
+    assert counts == sorted(counts)
+    assert by_function(work.table("-m"))["serve"]["count"] == "200000"

@@ -132,6 +132,12 @@ def test_group_by(nested):
     assert [(row["function"], row["group"], row["total_ns"])
             for row in nested.table("-m", "--group-by", "fd")] == [
         ("serve", "7", "195"), ("serve", "4", "100"), ("read", "7", "40"), ("read", "4", "10")]
+    assert tree(nested, "--group-by", "fd", "--function", "serve|lookup") == [
+        (0, "serve", 2, 295, 0), (1, "[fd = 7]", 1, 195, 195), (1, "[fd = 4]", 1, 100, 80),
+        (2, "lookup", 1, 20, 20)]
+    assert [(row["group"], row["duration_ns"])
+            for row in nested.table("--slowest", "1", "--group-by", "fd")] == [
+        ("4", "100"), ("7", "195")]
 
 
 def test_socket_addresses_errors_and_call_sites(work):
