@@ -19,8 +19,9 @@ def check_values(work, program):
 
 @pytest.mark.parametrize("compiler, seed", [("gcc", 1), ("clang", 2)])
 def test_random_signatures(work, compiler, seed):
-    # Before version 18, clang splits an __int128 between a register and the stack, against the ABI.
-    program = Program(seed, FUNCTIONS, wide_integers=compiler == "gcc")
+    # On x86-64, clang before version 18 passes an __int128 against the convention.
+    wide_integers = (compiler, work.machine.arch) != ("clang", "x86_64")
+    program = Program(seed, FUNCTIONS, wide_integers)
     callees = work.compile(work.write("callees.c", program.callees()), "-c", "-g", "-O1", "-w",
                            compiler=compiler, output="callees.o")
     app = work.compile(work.write("app.c", program.caller()), callees, "-O0", "-w",

@@ -112,8 +112,11 @@ def test_strings_of_the_old_library_abi(work):
 
 def test_strings_of_libcxx(work):
     append = "_ZNSt3__112basic_stringIcNS_11char_traitsIcEENS_9allocatorIcEEE6appendEPKc"
-    work.trace(f"std::__1::string &{append}(std::__1::string &this, const char *text)",
-               work.compile("argument_libcxx.c", "-l:libc++.so.1"))
+    root = work.build / "sysroot" if work.machine.is_foreign else ""
+    folder = f"{root}/usr/lib/llvm-14/lib"
+    app = work.compile("argument_libcxx.c", f"{folder}/libc++.so.1",
+                       f"-Wl,--disable-new-dtags,-rpath,{folder},-rpath-link,{folder}")
+    work.trace(f"std::__1::string &{append}(std::__1::string &this, const char *text)", app)
     assert recorded(work, append) == [
         '"short" 2 "" "short"',
         '"short-and-now-too-long-to-fit" 2 "short" "-and-now-too-long-to-fit"']
