@@ -61,10 +61,10 @@ static void write_heading(const Sketch *sketch, const CallGraph *graph)
     g_autofree char *total = call_tree_show_weight(sketch->tree, sketch->tree->root->total);
     fprintf(sketch->stream, "digraph calls {\n  graph [label=\"%s: %s in all", title, total);
     if (drawn < graph->nodes->len)
-        fprintf(sketch->stream, "\\nThe %zu of %u functions that have %g%% or more", drawn,
+        fprintf(sketch->stream, "\\lThe %zu of %u functions that have %g%% or more", drawn,
                 graph->nodes->len, sketch->style->min_share);
     fputs(
-        "\\n \", labelloc=t, fontname=Helvetica, fontsize=14, tooltip=\" \",\n"
+        "\\l \", labelloc=t, labeljust=l, fontname=Helvetica, fontsize=14, tooltip=\" \",\n"
         "    nodesep=0.2, ranksep=0.25, pad=0.2];\n"
         "  node [shape=box, style=\"rounded,filled\", fontname=Helvetica, margin=\"0.12,0.06\"];\n"
         "  edge [fontname=Helvetica, fontsize=9, arrowsize=0.7];\n",

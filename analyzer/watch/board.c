@@ -1,5 +1,7 @@
 #include "analyzer/watch/board.h"
 
+#include <langinfo.h>
+#include <locale.h>
 #include <math.h>
 
 #include "common/cli/csv.h"
@@ -27,6 +29,7 @@ typedef struct {
 struct Board {
     GPtrArray *lines; // in the order of their first calls
     GHashTable *by_key;
+    bool has_utf8;
 };
 
 static void free_line(void *line)
@@ -35,10 +38,21 @@ static void free_line(void *line)
     g_free(line);
 }
 
+// The command itself stays in the C locale.
+static bool user_has_utf8(void)
+{
+    locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
+    if (!locale)
+        return false;
+    bool has_utf8 = !strcmp(nl_langinfo_l(CODESET, locale), "UTF-8");
+    freelocale(locale);
+    return has_utf8;
+}
+
 Board *board_new(void)
 {
     Board board = {g_ptr_array_new_with_free_func(free_line),
-                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), user_has_utf8()};
     return g_memdup2(&board, sizeof board);
 }
 
@@ -95,11 +109,11 @@ static GPtrArray *take_in(Board *board, const Interval *interval)
     return order;
 }
 
-static char *draw_trend(const Line *line)
+static char *draw_trend(const Board *board, const Line *line)
 {
     static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const ascii[] = {"_", ".", "-", "~", "=", "+", "*", "#"};
-    const char *const *levels = g_get_charset(NULL) ? blocks : ascii;
+    const char *const *levels = board->has_utf8 ? blocks : ascii;
     uint64_t highest = 1;
     for (size_t i = 0; i < TREND_LENGTH; i++)
         highest = MAX(highest, line->p99_ns[i]);
@@ -116,7 +130,8 @@ static double rate_of(const ProfileRow *row, const Interval *interval)
     return row ? profile_row_count(row) * 1e9 / MAX(interval->length_ns, 1) : 0;
 }
 
-static void add_line(Table *table, const Line *line, const Interval *interval, bool is_narrow)
+static void add_line(Table *table, const Board *board, const Line *line, const Interval *interval,
+                     bool is_narrow)
 {
     const ProfileRow *row = line->row;
     double rate = rate_of(row, interval);
@@ -135,7 +150,7 @@ static void add_line(Table *table, const Line *line, const Interval *interval, b
         table_add_printf(table, "%s%s", is_estimate ? "~" : "", time);
     }
     if (!is_narrow)
-        table_take(table, g_strchomp(draw_trend(line)));
+        table_take(table, g_strchomp(draw_trend(board, line)));
 }
 
 void board_write_table(Board *board, const Interval *interval, FILE *stream, size_t most_rows,
@@ -155,7 +170,7 @@ void board_write_table(Board *board, const Interval *interval, FILE *stream, siz
     g_autoptr(GPtrArray) lines = take_in(board, interval);
     size_t count = most_rows ? MIN(lines->len, most_rows) : lines->len;
     for (size_t i = 0; i < count; i++)
-        add_line(table, lines->pdata[i], interval, is_narrow);
+        add_line(table, board, lines->pdata[i], interval, is_narrow);
     table_print_within(table, stream, width);
     if (count < lines->len)
         fprintf(stream, "... and %zu more\n", lines->len - count);
