@@ -1,5 +1,6 @@
 """What only aarch64 has. Tests that choose a CPU or a page size use qemu on any host."""
 
+import re
 import signal
 from pathlib import Path
 
@@ -59,22 +60,26 @@ def test_code_beyond_the_reach_of_a_branch(work):
     assert [counts[name] for name in ("first", "middle", "last")] == [100] * 3
 
 
-@pytest.mark.parametrize("protection", ["none", "standard", "pac-ret+leaf+b-key"])
+@pytest.mark.parametrize("name, protection", [
+    ("exception_rethrown", "standard"), ("exception_in_destructors", "pac-ret+leaf+b-key"),
+    ("backtrace_reaches_main", "none")])
 @pytest.mark.parametrize("unwinder", [
     None, "usr/lib/llvm-14/lib/libunwind.so.1", "usr/lib/aarch64-linux-gnu/libunwind.so.8"])
-def test_unwinders(work, unwinder, protection):
+def test_unwinders(work, unwinder, name, protection):
     # nongnu's unwinder cannot read signed return addresses, traced or not.
     if unwinder and unwinder.endswith(".8") and protection != "none":
         protection = "bti"
     root = work.build / "sysroot" if work.machine.is_foreign else Path("/")
     libraries = f"{root}/usr/lib/llvm-14/lib:{root}/usr/lib/aarch64-linux-gnu"
     linked = ["-Wl,--no-as-needed", root / unwinder] if unwinder else []
-    case = CASE["exception_through_frames"]
+    case = CASE[name]
     header = read_header(case)
-    program = work.compile(case, f"-mbranch-protection={protection}", *linked,
+    program = work.compile(case, f"-mbranch-protection={protection}", "-rdynamic", *linked,
                            f"-Wl,--disable-new-dtags,-rpath,{libraries}")
-    traced = work.trace("\n".join(header["trace"].split()), program)
-    assert traced.stdout == work.run(program).stdout
+    plain = work.run(program, env={"LD_DEBUG": "bindings"})
+    used = Path(unwinder or "libgcc_s.so.1").name
+    assert re.search(rf"to \S*{used} .*`_Unwind_(RaiseException|Backtrace)'", plain.stderr)
+    assert work.trace("\n".join(header["trace"].split()), program).stdout == plain.stdout
     check_counts(header["expect"], count_lines(work))
 
 
