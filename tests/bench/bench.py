@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from measuring import Bench, Samples, heading, row, uftrace
+from sources import feedback, heap, sampling
 
 CALLS = 3_000_000
 SIX = "unsigned long six(long a, long b, long c, long d, long e, long f)"
@@ -154,7 +155,8 @@ def scale(bench):
             f"in {peak / 1024:.0f} MB; the traced program had {int(printed.split()[1]) / 1024:.1f} MB")
 
 
-BENCHMARKS = {each.__name__: each for each in (calls, spread, start, redis, analysis, scale)}
+BENCHMARKS = {each.__name__: each for each in (calls, spread, start, redis, analysis, scale,
+                                               sampling, heap, feedback)}
 
 
 def main():

@@ -1,0 +1,122 @@
+"""Stack samples beside perf, the heap profile beside heaptrack, and what feedback gains."""
+
+import csv
+import re
+import resource
+import shutil
+from collections import Counter
+
+from measuring import HERE, heading, row
+
+PROGRAMS = HERE.parent / "programs"
+ALLOCATORS = {"glibc": [], "jemalloc": ["-l:libjemalloc.so.2"],
+              "tcmalloc": ["-l:libtcmalloc_minimal.so.4"]}
+SQLITE = ["sqlite3", ":memory:", f".read {HERE.parent / 'data' / 'workloads' / 'queries.sql'}"]
+PERF = ["perf", "record", "-q", "-N", "-e", "task-clock", "-F", 999, "-o", "perf.data"]
+
+
+def build(bench, name, *command):
+    bench.run([*command, "-O2", "-pthread", "-D_GNU_SOURCE", "-o", name])
+    return bench.folder / name
+
+
+def cpu_ms(bench, command, variables=None):
+    """Returns a function that measures. CPU time suffers less than elapsed time from other load."""
+    def spent():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return 1e3 * (usage.ru_utime + usage.ru_stime)
+
+    def measure():
+        before = spent()
+        bench.run(command, variables)
+        return spent() - before
+    return measure
+
+
+def compare(title, times):
+    heading(title, "ms of CPU time")
+    base = next(iter(times.values()))
+    for name, samples in times.items():
+        row(name, samples, "" if samples is base else
+            f"{100 * (samples.least / base.least - 1):+.1f}% least, "
+            f"{100 * (samples.median / base.median - 1):+.1f}% median")
+
+
+def table(bench, source):
+    text = bench.run([bench.build / "analyze", "-c", "--source", source])
+    return {line["function"]: line for line in csv.DictReader(text.splitlines())}
+
+
+def compare_shares(bench, title, command):
+    """Both watch one run, of which perf also sees the collector's part."""
+    bench.clear()
+    variables = [f"{name}={value}" for name, value in bench.traced("", SAMPLE=999).items()]
+    bench.run([*PERF, "--all-user", "env", *variables, *command])
+    report = bench.run(["perf", "report", "--stdio", "--sort", "sym", "-i", "perf.data"])
+    theirs = Counter({name: float(share) for share, name in
+                      re.findall(r"^ *([\d.]+)% +\[\.\] (\w+)", report, re.MULTILINE)})
+    ours = table(bench, "samples")
+    print(f"\n{'Self time, ' + title:<44}{'perf':>10}{'ours':>10}  percent")
+    for name, share in [pair for pair in theirs.most_common() if pair[0] in ours][:5]:
+        found = float(ours[name]["self_percent"])
+        print(f"  {name:<42}{share:>10.2f}{found:>10.2f}  {abs(found - share):.1f} points apart")
+
+
+def sampling(bench):
+    program = [build(bench, "sampled", "gcc", "-g", PROGRAMS / "sampled_work.c"), "plain", 600]
+    compare("Sampling at 999 Hz", bench.interleave({
+        "unsampled": cpu_ms(bench, program),
+        "perf clock": cpu_ms(bench, program, bench.traced("", SAMPLE=999)),
+        "CPU timers": cpu_ms(bench, program, bench.traced("", SAMPLE=999, SAMPLE_CLOCK="timer")),
+        "perf record --call-graph dwarf": cpu_ms(bench, [*PERF, "--call-graph", "dwarf", *program]),
+    }))
+    compare_shares(bench, "planted", [*program[:2], 2000])
+    compare_shares(bench, "sqlite3", SQLITE)
+
+
+def worst_error(bench, command):
+    bench.clear()
+    printed = bench.run(command, bench.traced("", HEAP=524288))
+    rows = table(bench, "heap")
+    columns = ("alloc_bytes", "alloc_objects", "inuse_bytes", "inuse_objects")
+    return max(abs(int(rows[site][column]) - int(true)) / max(int(true), 1)
+               for site, *truth in map(str.split, printed.splitlines())
+               for column, true in zip(columns, truth))
+
+
+def heap(bench):
+    for name, flags in ALLOCATORS.items():
+        program = build(bench, name, "g++", "-g", PROGRAMS / "heap_work.cpp", "-Wl,--no-as-needed",
+                        *flags)
+        compare(f"2 M allocations and little else, {name}", bench.interleave({
+            "unprofiled": cpu_ms(bench, [program, 3]),
+            "RECORD_HEAP=524288": cpu_ms(bench, [program, 3], bench.traced("", HEAP=524288)),
+            "heaptrack": cpu_ms(bench, ["heaptrack", "-o", "tracked", program, 3]),
+        }, min(bench.rounds, 3)))
+        print(f"  of 13 M allocations, the worst estimate is off by "
+              f"{100 * worst_error(bench, [program, 20]):.1f}%")
+    compare("sqlite3", bench.interleave({
+        "unprofiled": cpu_ms(bench, SQLITE),
+        "RECORD_HEAP=524288": cpu_ms(bench, SQLITE, bench.traced("", HEAP=524288)),
+        "heaptrack": cpu_ms(bench, ["heaptrack", "-o", "tracked", shutil.which("sqlite3"),
+                                    *SQLITE[1:]]),
+    }, min(bench.rounds, 3)))
+
+
+def feedback(bench):
+    clang = ["clang", HERE / "interpreter.c", "-gline-tables-only", "-fdebug-info-for-profiling",
+             "-ffunction-sections", "-fuse-ld=lld"]
+    rounds = 1_000_000
+    before = build(bench, "before", *clang)
+    bench.clear()
+    bench.run([before, rounds], bench.traced("", SAMPLE=4999))
+    for name in ("llvm-prof", "order"):
+        bench.run([bench.build / "analyze", "--export", name, "-o", "."])
+    programs = {
+        "clang -O2": before,
+        "with llvm-prof": build(bench, "guided", *clang, "-fprofile-sample-use=sample.prof"),
+        "with order": build(bench, "ordered", *clang, "-Wl,--symbol-ordering-file=order.txt"),
+    }
+    assert len({bench.run([program, 1000]) for program in programs.values()}) == 1
+    compare("A small interpreter, rebuilt", bench.interleave(
+        {name: cpu_ms(bench, [program, rounds]) for name, program in programs.items()}))
