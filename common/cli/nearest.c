@@ -1,6 +1,7 @@
 #include "common/cli/nearest.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 enum { KEPT = 3, LONGEST_WANTED = 64, LONGEST_NAME = 256 };
@@ -11,7 +12,7 @@ typedef struct {
 } Candidate;
 
 struct Nearest {
-    char wanted[LONGEST_WANTED];
+    uint64_t places[256]; // for each byte, a bit for each place where the wanted text has it
     size_t length;
     Candidate best[KEPT + 1]; // in order, with room for the one that drops out
     size_t count;
@@ -21,8 +22,10 @@ Nearest *nearest_new(const char *wanted)
 {
     Nearest *nearest = g_new0(Nearest, 1);
     nearest->length = strnlen(wanted, LONGEST_WANTED);
-    for (size_t i = 0; i < nearest->length; i++)
-        nearest->wanted[i] = g_ascii_tolower(wanted[i]);
+    for (size_t i = 0; i < nearest->length; i++) {
+        nearest->places[(unsigned char)g_ascii_tolower(wanted[i])] |= UINT64_C(1) << i;
+        nearest->places[(unsigned char)g_ascii_toupper(wanted[i])] |= UINT64_C(1) << i;
+    }
     return nearest;
 }
 
@@ -34,26 +37,26 @@ void nearest_free(Nearest *nearest)
 }
 
 // The least edit distance between the wanted text and any part of `name`. A swap of two
-// neighbours counts as one edit.
+// neighbours counts as one edit. This is the bit-vector method of Myers and Hyyrö: a column of the
+// distance table is held as the rows where it rises and those where it falls.
 static unsigned count_errors(const Nearest *nearest, const char *name)
 {
-    const char *wanted = nearest->wanted;
-    unsigned rows[3][LONGEST_WANTED + 1] = {0};
-    for (size_t i = 0; i <= nearest->length; i++)
-        rows[0][i] = i;
-    unsigned least = nearest->length;
-    char previous = '\0';
-    for (size_t j = 0; name[j] && j < LONGEST_NAME; j++) {
-        const unsigned *older = rows[(j + 2) % 3], *old = rows[j % 3];
-        unsigned *row = rows[(j + 1) % 3];
-        char c = g_ascii_tolower(name[j]);
-        for (size_t i = 1; i <= nearest->length; i++) {
-            row[i] = MIN(MIN(old[i], row[i - 1]) + 1, old[i - 1] + (wanted[i - 1] != c));
-            if (i > 1 && wanted[i - 1] == previous && wanted[i - 2] == c)
-                row[i] = MIN(row[i], older[i - 2] + 1);
-        }
-        least = MIN(least, row[nearest->length]);
-        previous = c;
+    if (nearest->length == 0)
+        return 0;
+    uint64_t last_row = UINT64_C(1) << (nearest->length - 1);
+    uint64_t rises = UINT64_MAX, falls = 0, level = 0, previous = 0;
+    unsigned errors = nearest->length, least = errors;
+    for (size_t i = 0; name[i] && i < LONGEST_NAME; i++) {
+        uint64_t equal = nearest->places[(unsigned char)name[i]];
+        uint64_t swapped = ((~level & equal) << 1) & previous;
+        level = swapped | (((equal & rises) + rises) ^ rises) | equal | falls;
+        uint64_t grows = falls | ~(level | rises), shrinks = level & rises;
+        errors += (grows & last_row) != 0;
+        errors -= (shrinks & last_row) != 0;
+        rises = (shrinks << 1) | ~(level | (grows << 1));
+        falls = level & (grows << 1);
+        least = MIN(least, errors);
+        previous = equal;
     }
     return least;
 }
