@@ -4,6 +4,7 @@
 // seen. libc's own has not run either, and `environ` is not set yet.
 #include <string.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include "collector/arch/arch.h"
 #include "collector/process/environment.h"
@@ -12,6 +13,7 @@
 #include "collector/sources/sources.h"
 #include "collector/system/message.h"
 #include "collector/system/pages.h"
+#include "collector/system/syscall.h"
 #include "collector/trace/guard.h"
 
 // Only symbol, analyze and record define this.
@@ -19,8 +21,12 @@ extern const bool librecord_is_own_command __attribute__((weak, visibility("defa
 
 static void start(void *environment)
 {
+    // Once libc is initialised, there may be threads.
+    RecordingRequest request = {.variables = environment,
+                                .takes_in_children = true,
+                                .writer = environ ? live_write_halted : NULL};
     Problem problem;
-    if (recording_start(environment, &problem)) {
+    if (recording_start(&request, &problem)) {
         environment_pass_on(environment);
     } else {
         message_problem("%s; the program runs untraced", problem.message);
@@ -45,6 +51,9 @@ __attribute__((constructor)) static void on_load(int argc, char **argv, char **e
     arch_start();
     // A setuid program's environment is not to be trusted.
     if (getauxval(AT_SECURE) || &librecord_is_own_command || !environment)
+        return;
+    // Only dlopen loads us on another thread, as it does for `record -p`.
+    if (environ && sys_call(SYS_gettid) != sys_call(SYS_getpid))
         return;
     const char *configuration = settings_variable(environment, "RECORD_CONF");
     if (!configuration && !sources_are_asked_for(environment))

@@ -173,8 +173,12 @@ static const struct {
     {"RECORD_BRANCHES", read_branches, "calls, or a filter of perf record -j, such as any,u"},
 };
 
-bool settings_read(char *const *environment, Problem *problem)
+bool settings_read(char *const *environment, bool is_in_memory, Problem *problem)
 {
+    free((char *)settings.configuration);
+    free((char *)settings.folder);
+    free((char *)settings.session_token);
+    free((char *)settings.heap_functions);
     settings = (Settings){.limit = UNLIMITED,
                           .max_size = UNLIMITED,
                           .duration_ns = UNLIMITED,
@@ -185,7 +189,12 @@ bool settings_read(char *const *environment, Problem *problem)
             return problem_set(problem, "%s=%s: expected %s", variables[i].name, text,
                                variables[i].expected);
     }
-    if (!settings.folder && !read_folder(DEFAULT_RECORDING))
+    if (is_in_memory) {
+        free((char *)settings.folder);
+        settings.folder = NULL;
+        settings.format = RECORD_FORMAT_STATS;
+    } else if (!settings.folder && !read_folder(DEFAULT_RECORDING)) {
         return problem_set(problem, "the current folder has no path; set RECORD_OUT_DIR");
+    }
     return true;
 }

@@ -11,7 +11,7 @@
 
 typedef struct {
     const char *configuration; // an absolute path, the name of a shipped one, or NULL
-    const char *folder;        // absolute
+    const char *folder;        // absolute; NULL to keep statistics in memory
     const char *session_token; // of the recording that an ancestor belongs to, or NULL
     RecordFormat format;
     uint64_t limit;
@@ -36,7 +36,7 @@ typedef struct {
 extern Settings settings __attribute__((visibility("hidden")));
 
 // Fills `settings` from NAME=VALUE strings. Nothing points into those afterwards.
-bool settings_read(char *const *environment, Problem *problem);
+bool settings_read(char *const *environment, bool is_in_memory, Problem *problem);
 
 // The value of a variable, or NULL if it is unset or empty.
 const char *settings_variable(char *const *environment, const char *name);

@@ -79,6 +79,9 @@ typedef struct RecordLibrary {
 #endif
 
 extern const RecordLibrary *librecord_library(void) __attribute__((weak, visibility("default")));
+
+#ifndef RECORD_TYPES_ONLY
+
 /* Weak, so that all the files of a program share one. */
 extern const RecordLibrary *librecord_loaded;
 __attribute__((weak, visibility("default"))) const RecordLibrary *librecord_loaded;
@@ -182,6 +185,8 @@ static inline void record_statistics_free(RecordStatistics *statistics)
     if (statistics)
         record_library_if_loaded()->statistics_free(statistics);
 }
+
+#endif
 
 #ifdef __cplusplus
 }

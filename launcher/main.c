@@ -1,10 +1,12 @@
 // record: chooses functions, traces a program and prints the report (docs/record.md).
 #include "common/cli/command.h"
+#include "launcher/attach/attach.h"
 #include "launcher/options.h"
 #include "launcher/run.h"
 
 int main(int argc, char **argv)
 {
     command_start("record");
-    return run_traced(launch_options_parse(argc, argv));
+    const LaunchOptions *options = launch_options_parse(argc, argv);
+    return options->pid ? attach_and_record(options) : run_traced(options);
 }

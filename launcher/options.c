@@ -17,6 +17,8 @@ static const GOptionEntry entries[] = {
      "Choose the names or prototypes in FILE, one a line", "FILE"},
     {"conf", 'c', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.configurations,
      "Use a configuration: your own, or a shipped one such as posix.conf", "CONF"},
+    {"pid", 'p', 0, G_OPTION_ARG_INT, &options.pid,
+     "Attach to a running process, until --duration is over or Ctrl-C", "PID"},
     {"out-dir", 'o', 0, G_OPTION_ARG_FILENAME, &options.folder,
      "Record into DIR (default: " DEFAULT_RECORDING ")", "DIR"},
     {"module", 'm', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.modules,
@@ -144,14 +146,15 @@ static void settle_variables(void)
 const LaunchOptions *launch_options_parse(int argc, char **argv)
 {
     g_autoptr(GOptionContext) context = command_options_new(
-        "-- COMMAND...",
+        "-- COMMAND... | -p PID",
         "Runs COMMAND with the chosen functions traced, prints their latencies on stderr, and\n"
         "exits with its status. Functions are searched in the program and its libraries. -e, -f\n"
         "and -c may be repeated, and add up.",
         "Examples:\n"
         "  record -e 'Parser&parse' -- ./app input.txt\n"
         "  record -c network.conf --min-duration 1ms -- nginx -g 'daemon off;'\n"
-        "  record -e '^engine_' -m ./bin/server -- ./start.sh\n",
+        "  record -e '^engine_' -m ./bin/server -- ./start.sh\n"
+        "  record -p 1234 -d 10s -e processCommand\n",
         entries);
     // Whatever follows the command's name is the command's.
     g_option_context_set_strict_posix(context, true);
@@ -159,8 +162,12 @@ const LaunchOptions *launch_options_parse(int argc, char **argv)
     options.command = argv + 1;
     settle_variables();
 
-    if (argc < 2)
-        command_usage_error("name a command to run, after --");
+    if (options.pid < 0 || (options.pid && argc >= 2))
+        command_usage_error("-p takes the id of a process, and no command");
+    if (options.pid && options.timeout)
+        command_usage_error("--timeout would end the process; -d says how long to record it");
+    if (!options.pid && argc < 2)
+        command_usage_error("name a command to run, after --, or a process with -p");
     if (!launch_options_choose_functions(&options) && !options.sample && !options.heap &&
         !options.branches)
         command_usage_error("choose functions with -e, -f or -c, in front of the command");

@@ -6,6 +6,7 @@
 
 typedef struct {
     char **command; // the operands, ending with NULL
+    int pid;        // of the process to attach to, or 0
 
     // What to trace. Lists are NULL, or end with NULL.
     char **expressions;

@@ -3,11 +3,11 @@
 SONAME := librecord.so.$(firstword $(subst ., ,$(VERSION)))
 COLLECTOR_SOURCES := $(filter-out collector/arch/%,$(call find_files,collector,*.c)) \
 	$(call find_files,collector/arch/$(ARCH),*.[cS])
-COLLECTOR_COMMON := $(call find_files,$(addprefix common/,base config elf format patch),*.c)
+COLLECTOR_COMMON := $(call find_files,$(addprefix common/,base config elf format live patch),*.c)
 pic_objects_of = $(patsubst %,$(BUILD)/pic/%.o,$(basename $(1)))
 
 # The stack protector and _FORTIFY_SOURCE, which distributions turn on, would call into libc.
-PIC_CFLAGS = -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
+PIC_CFLAGS = -DRECORD_TYPES_ONLY -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
 	-fasynchronous-unwind-tables -fno-stack-protector -U_FORTIFY_SOURCE
 # Code that runs inside traced calls leaves the vector registers alone. The second flag keeps the
 # compiler from turning the loop in our memcpy into a call of memcpy.

@@ -3,11 +3,13 @@
 
 COMMAND_PACKAGES := glib-2.0 gobject-2.0 libelf libdw liblzma zlib capstone inih
 COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(COMMAND_PACKAGES))) \
-	-Icollector/arch/$(ARCH)
+	-Icollector/arch/$(ARCH) -Icommon/live/$(ARCH)
 COMMAND_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(COMMAND_PACKAGES)) -liberty -lm -pthread \
 	-Wl,--export-dynamic-symbol=librecord_is_own_command
 
-objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c,$(call find_files,$(1),*.c)))
+OTHER_CPUS := $(addsuffix /%,$(filter-out %/$(ARCH),$(wildcard launcher/attach/arch/*)))
+objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,\
+	$(filter-out %/main.c $(OTHER_CPUS),$(call find_files,$(1),*.c)))
 link_command = $(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $(COMMAND_LDFLAGS) \
 	-o $@ $(filter %.o %.a,$^) $(COMMAND_LIBS)
 

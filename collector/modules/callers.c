@@ -30,6 +30,9 @@ bool callers_may_be_hidden(uintptr_t return_address)
 
 void callers_add(const void *owner, uintptr_t start, uintptr_t end, bool may_be_hidden)
 {
+    for (const Range *known = ranges; known; known = known->next)
+        if (known->owner == owner && known->start == start && known->size == end - start)
+            return;
     Range *range = ranges;
     while (range && range->owner)
         range = range->next;

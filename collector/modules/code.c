@@ -76,12 +76,17 @@ int code_seal_region(const CodeRegion *region)
     return pages_protect(region->start, region->code_size, PROT_READ | PROT_EXEC);
 }
 
-void code_free_regions(Module *module)
+void code_forget(Module *module)
 {
     for (size_t i = 0; i < module->regions.count; i++)
         pages_free(module->regions.items[i].start, module->regions.items[i].size);
     free(module->regions.items);
+    free(module->segments.items);
+    free(module->changes.items);
     memset(&module->regions, 0, sizeof module->regions);
+    memset(&module->segments, 0, sizeof module->segments);
+    memset(&module->changes, 0, sizeof module->changes);
+    module->written_count = 0;
 }
 
 bool code_is_pristine(const Module *module, const ElfImage *image, const PatchEdit *edit)
@@ -90,32 +95,60 @@ bool code_is_pristine(const Module *module, const ElfImage *image, const PatchEd
     return original && memcmp(original, (void *)(module->bias + edit->address), edit->size) == 0;
 }
 
-// The code stays executable throughout, as other threads may be in it.
-static int protect_code(const Module *module, const ElfImage *image, int added)
+bool code_find_segments(Module *module, const ElfImage *image)
 {
     size_t count;
     const Elf64_Phdr *segments = elf_image_segments(image, &count);
-    int result = 0;
+    module->segments.count = 0;
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
             continue;
         uintptr_t start = module->bias + segment->p_vaddr;
         size_t size = page_ceiling(start + segment->p_memsz) - page_floor(start);
-        int protection = PROT_READ | PROT_EXEC | arch_code_protection(image) | added |
+        int protection = PROT_READ | PROT_EXEC | arch_code_protection(image) |
                          (segment->p_flags & PF_W ? PROT_WRITE : 0);
-        result = pages_protect((void *)page_floor(start), size, protection) ?: result;
+        if (!vector_add(&module->segments,
+                        (CodeSegment){(void *)page_floor(start), size, protection}))
+            return false;
+    }
+    return true;
+}
+
+// The code stays executable throughout, as other threads may be in it.
+int code_set_writable(const Module *module, bool is_writable)
+{
+    int result = 0;
+    for (size_t i = 0; i < module->segments.count; i++) {
+        const CodeSegment *segment = &module->segments.items[i];
+        int protection = segment->protection | (is_writable ? PROT_WRITE : 0);
+        result = pages_protect(segment->start, segment->size, protection) ?: result;
     }
     return result;
 }
 
-int code_apply(const Module *module, const ElfImage *image, const PatchEdit *edits, size_t count)
+bool code_add_changes(Module *module, const PatchEdit *edits, size_t count, uintptr_t body)
 {
-    int result = protect_code(module, image, PROT_WRITE);
-    for (const PatchEdit *edit = edits; result == 0 && edit < edits + count; edit++) {
+    if (!vector_reserve(&module->changes, count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        CodeChange *change = &module->changes.items[module->changes.count++];
+        *change = (CodeChange){edits[i], .body = body, .is_entry = i == count - 1};
+        memcpy(change->original, (const void *)(module->bias + edits[i].address), edits[i].size);
+    }
+    return true;
+}
+
+int code_write_changes(Module *module)
+{
+    int result = code_set_writable(module, true);
+    if (result < 0)
+        module->changes.count = module->written_count;
+    for (; module->written_count < module->changes.count; module->written_count++) {
+        const PatchEdit *edit = &module->changes.items[module->written_count].edit;
         void *place = (void *)(module->bias + edit->address);
         memcpy(place, edit->bytes, edit->size);
         arch_sync_code(place, edit->size);
     }
-    protect_code(module, image, 0);
+    code_set_writable(module, false);
     return result;
 }

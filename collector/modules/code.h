@@ -11,9 +11,18 @@ CodeRegion *code_allocate_region(Module *module, uint64_t reach, size_t code_siz
 uintptr_t *code_routes(const CodeRegion *region);
 // Makes its code executable and read-only. Returns 0 or -errno.
 int code_seal_region(const CodeRegion *region);
-void code_free_regions(Module *module);
+// Frees the regions and the changes of a module that has been unloaded.
+void code_forget(Module *module);
 
 // Whether the bytes that the edit replaces are still those of the file.
 bool code_is_pristine(const Module *module, const ElfImage *image, const PatchEdit *edit);
-// Makes all the edits, in their order, or none. Returns 0 or -errno.
-int code_apply(const Module *module, const ElfImage *image, const PatchEdit *edits, size_t count);
+// Notes where the module's code lies. Returns false when out of memory.
+bool code_find_segments(Module *module, const ElfImage *image);
+// Returns 0 or -errno.
+int code_set_writable(const Module *module, bool is_writable);
+
+// Adds one function's edits to the module's changes. Returns false when out of memory.
+bool code_add_changes(Module *module, const PatchEdit *edits, size_t count, uintptr_t body);
+// Makes all the changes that are not written yet, or drops them all. No other thread may be in
+// that code; else see live.h. Returns 0 or -errno.
+int code_write_changes(Module *module);

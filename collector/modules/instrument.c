@@ -91,6 +91,10 @@ static void configure(Target *target)
         plan->reason = NULL;
     }
     hook->counted_because = plan->verdict == PATCH_COUNTED ? plan->reason : NULL;
+    // That of an earlier recording stayed for the calls that were open.
+    if (!hook->is_configured)
+        hook->watcher = NULL;
+    hook->is_configured = true;
     for (size_t i = 0; i < target->choice_count; i++)
         hook->watcher = target->choices[i].watcher ?: hook->watcher;
 

@@ -23,6 +23,7 @@ static struct {
     const Namespace *first_namespace;
     Module *modules;
     uint32_t last_id;
+    bool is_running; // whether other threads may be in the modules that are being added
 } loader;
 
 // A program that refers to _r_debug has a copy of it, which the loader does not keep up to date.
@@ -67,9 +68,9 @@ static Module *find_loaded(const struct link_map *map)
     return module;
 }
 
-static bool was_loaded_as(const Module *old, const Module *found)
+static bool is_same_file(const Module *old, const Module *found)
 {
-    return !old->map && old->identity.device == found->identity.device &&
+    return old->identity.device == found->identity.device &&
            old->identity.inode == found->identity.inode && old->modified_ns == found->modified_ns &&
            strcmp(old->path, found->path) == 0;
 }
@@ -77,7 +78,7 @@ static bool was_loaded_as(const Module *old, const Module *found)
 static Module *remember(Module found)
 {
     Module *module = loader.modules;
-    while (module && !was_loaded_as(module, &found))
+    while (module && (module->map || !is_same_file(module, &found)))
         module = module->next;
     if (module) {
         free(module->path);
@@ -107,6 +108,29 @@ static bool has_own_file(const struct link_map *map)
     return map->l_ld && (map->l_name[0] ? strchr(map->l_name, '/') != NULL : !map->l_prev);
 }
 
+static void forget(Module *module)
+{
+    size_t position = 0;
+    for (Hook *hook; (hook = table_next(module->hooks, &position));) {
+        hook->route = NULL;
+        hook->is_patched = false;
+    }
+    code_forget(module);
+    callers_remove(module);
+    module->map = NULL;
+}
+
+static void take_up(Module *module, ElfImage *image, InstrumentRound round)
+{
+    callers_add(module, module->start, module->end, true);
+    catalog_add_module(module->id, module->bias, module->start, module->end,
+                       elf_image_build_id(image), module->path);
+    module->is_running = loader.is_running;
+    if (module->dynamic != _DYNAMIC)
+        instrument_module(module, image, round);
+    module->is_running = false;
+}
+
 static void add(const struct link_map *map, bool is_relocated)
 {
     Module found;
@@ -119,25 +143,30 @@ static void add(const struct link_map *map, bool is_relocated)
         found = (Module){.map = map, .path = strdup(map->l_name)};
     }
     Module *module = found.path ? remember(found) : NULL;
-    if (module && image) {
-        callers_add(module, module->start, module->end, true);
-        catalog_add_module(module->id, module->bias, module->start, module->end,
-                           elf_image_build_id(image), module->path);
-        if (map->l_ld != _DYNAMIC)
-            instrument_module(module, image, is_relocated ? INSTRUMENT_ALL : INSTRUMENT_DIRECT);
-    }
+    if (module && image)
+        take_up(module, image, is_relocated ? INSTRUMENT_ALL : INSTRUMENT_DIRECT);
     if (image)
         elf_image_close(image);
 }
 
-static void forget(Module *module)
+// A module of an earlier recording keeps its gates, unless another file has taken its place.
+static void add_again(Module *module)
 {
-    size_t position = 0;
-    for (Hook *hook; (hook = table_next(module->hooks, &position));)
-        hook->route = NULL;
-    code_free_regions(module);
-    callers_remove(module);
-    module->map = NULL;
+    Module found;
+    Problem problem;
+    ElfImage *image = module->dynamic ? module_open(module->map, &found, &problem) : NULL;
+    if (!image) {
+        if (module->dynamic)
+            message_problem("%s; its functions are not traced", problem.message);
+        return;
+    }
+    if (is_same_file(module, &found))
+        take_up(module, image, INSTRUMENT_ALL);
+    else
+        forget(module);
+    free(found.path);
+    free(found.loaded_as);
+    elf_image_close(image);
 }
 
 static void flush_catalog(void)
@@ -155,27 +184,45 @@ static void finish_changes(void)
     sources_note_modules(loader.modules);
 }
 
-static void refresh(bool are_relocated)
+// The loader reuses the memory of a link map.
+static bool is_still(const Module *module, const struct link_map *map)
+{
+    return !module->dynamic || (module->dynamic == map->l_ld && module->bias == map->l_addr);
+}
+
+Module *loader_catch_up(void)
 {
     for (Module *module = loader.modules; module; module = module->next)
         module->is_seen = false;
     FOR_EACH_MAP (map) {
         Module *module = find_loaded(map);
         if (module)
-            module->is_seen = true;
+            module->is_seen = is_still(module, map);
     }
     for (Module *module = loader.modules; module; module = module->next)
         if (module->map && !module->is_seen)
             forget(module);
+    return loader.modules;
+}
+
+static void add_new(bool are_relocated)
+{
     FOR_EACH_MAP (map)
         if (!find_loaded(map))
             add(map, are_relocated);
 }
 
-void loader_start(void)
+void loader_start(bool is_running)
 {
     loader.first_namespace = find_first_namespace();
-    refresh(true);
+    loader.is_running = is_running;
+    for (Module *module = loader_catch_up(); module; module = module->next) {
+        module->is_listed = module->awaits_relocation = false;
+        if (module->map)
+            add_again(module);
+    }
+    add_new(true);
+    loader.is_running = false;
     if (session_is_ours())
         wanted_list_missing();
     finish_changes();
@@ -184,7 +231,10 @@ void loader_start(void)
 static void take_notice(void *unused)
 {
     (void)unused;
-    refresh(false);
+    if (!hooks_are_armed)
+        return;
+    loader_catch_up();
+    add_new(false);
     finish_changes();
 }
 
@@ -203,6 +253,8 @@ const Watcher loader_notice_watcher = {.on_enter = on_notice};
 static void instrument_indirect_functions(void *unused)
 {
     (void)unused;
+    if (!hooks_are_armed)
+        return;
     for (Module *module = loader.modules; module; module = module->next) {
         Problem problem;
         ElfImage *image = module->map && module->awaits_relocation

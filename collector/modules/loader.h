@@ -7,8 +7,12 @@
 #include "collector/modules/module.h"
 #include "collector/trace/hook.h"
 
-// Hooks the modules that are loaded now, and then those that come.
-void loader_start(void);
+// Hooks the modules that are loaded now, and then those that come. If other threads may be running,
+// the changes to the former are left for live.h to write.
+void loader_start(bool is_running);
+// Forgets the modules that were unloaded while nothing watched the loader. Returns the first of
+// all.
+Module *loader_catch_up(void);
 
 // What librecord.so itself was loaded as, or NULL.
 const char *loader_own_path(void);

@@ -12,6 +12,7 @@
 #include "collector/system/table.h"
 #include "collector/system/vector.h"
 #include "common/elf/image.h"
+#include "common/patch/plan.h"
 
 // Gates and bodies, and then their routes.
 typedef struct {
@@ -19,6 +20,20 @@ typedef struct {
     size_t code_size;
     size_t size;
 } CodeRegion;
+
+typedef struct {
+    void *start;
+    size_t size;
+    int protection;
+} CodeSegment;
+
+// An edit of the module's code, with what it takes to undo it.
+typedef struct {
+    PatchEdit edit;
+    uint8_t original[PATCH_EDIT_MAX_SIZE];
+    uintptr_t body;
+    bool is_entry;
+} CodeChange;
 
 typedef struct Module {
     const struct link_map *map; // NULL while it is not loaded
@@ -34,9 +49,13 @@ typedef struct Module {
     uint32_t id;
     Table *hooks; // by ELF address
     VECTOR(CodeRegion) regions;
-    bool awaits_relocation; // its IFUNCs cannot be resolved yet
-    bool is_listed;         // its functions are in the catalog
-    bool is_seen;           // in the loader's lists, on this pass
+    VECTOR(CodeSegment) segments;
+    VECTOR(CodeChange) changes; // in the order in which they are made
+    size_t written_count;       // how many of them are
+    bool is_running;            // other threads may be in its code, so changes wait for live.h
+    bool awaits_relocation;     // its IFUNCs cannot be resolved yet
+    bool is_listed;             // its functions are in the catalog
+    bool is_seen;               // in the loader's lists, on this pass
     struct Module *next;
 } Module;
 

@@ -1,6 +1,7 @@
 #include "collector/modules/patcher.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "collector/modules/code.h"
 
@@ -13,13 +14,12 @@ typedef struct {
     ElfImage *image;
     PatchPlanner *planner;
     VECTOR(Target *) targets; // those that are still to be patched
-    VECTOR(PatchEdit) edits;
 } Batch;
 
 static void refuse(Target *target, const char *reason)
 {
     if (target->hook)
-        target->hook->route = NULL;
+        target->hook->is_patched = false;
     target->hook = NULL;
     target->plan.verdict = PATCH_REFUSED;
     target->plan.reason = reason;
@@ -45,7 +45,7 @@ static void gather(Batch *batch, Targets *targets)
         Hook *hook = known_hook(batch->module, target->plan.address);
         if (target->choices->refusal) {
             refuse(target, target->choices->refusal);
-        } else if (hook && hook->route) {
+        } else if (hook && hook->is_patched) {
             target->hook = hook;
             target->plan.verdict = hook->counted_because ? PATCH_COUNTED : PATCH_TIMED;
             target->plan.reason = hook->counted_because;
@@ -76,8 +76,9 @@ static bool plan(Batch *batch)
 static size_t code_size(const Target *target)
 {
     size_t size = ARCH_GATE_SIZE + target->plan.body_size;
-    return target->plan.verdict == PATCH_REFUSED ? 0
-                                                 : (size + CODE_ALIGNMENT - 1) & -CODE_ALIGNMENT;
+    return target->plan.verdict == PATCH_REFUSED || target->hook
+               ? 0
+               : (size + CODE_ALIGNMENT - 1) & -CODE_ALIGNMENT;
 }
 
 static Hook *obtain_hook(Module *module, uint64_t address)
@@ -90,30 +91,57 @@ static Hook *obtain_hook(Module *module, uint64_t address)
 }
 
 // Returns why not, or NULL.
+static const char *add_changes(Batch *batch, Target *target, Hook *hook, const PatchEdit *edits,
+                               size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!code_is_pristine(batch->module, batch->image, &edits[i]))
+            return "its code has been changed, perhaps by a debugger or another tracer";
+    if (!code_add_changes(batch->module, edits, count, hook->body))
+        return no_memory;
+    hook->is_patched = true;
+    target->hook = hook;
+    return NULL;
+}
+
+// Takes the gate and the body that an earlier recording left, if this plan would make the same.
+static void reuse(Batch *batch, Target *target)
+{
+    Hook *hook = known_hook(batch->module, target->plan.address);
+    size_t size = target->plan.body_size;
+    uint8_t *body = hook && hook->route && hook->body_size == size ? calloc(1, size) : NULL;
+    if (!body)
+        return;
+    PatchEdit edits[PATCH_MAX_EDITS];
+    PatchPlacement placement = {batch->module->bias, hook->body - ARCH_GATE_SIZE, hook->body};
+    size_t count = patch_emit(batch->planner, &target->plan, placement, body, edits);
+    const char *refusal = count && memcmp(body, (const void *)hook->body, size) == 0
+                              ? add_changes(batch, target, hook, edits, count)
+                              : NULL;
+    if (refusal)
+        refuse(target, refusal);
+    free(body);
+}
+
+// Returns why not, or NULL.
 static const char *emit(Batch *batch, Target *target, uint8_t *gate, uintptr_t *route)
 {
-    if (!vector_reserve(&batch->edits, PATCH_MAX_EDITS))
-        return no_memory;
     uint8_t *body = gate + ARCH_GATE_SIZE;
-    PatchEdit *edits = batch->edits.items + batch->edits.count;
+    PatchEdit edits[PATCH_MAX_EDITS];
     PatchPlacement placement = {batch->module->bias, (uintptr_t)gate, (uintptr_t)body};
     size_t count = patch_emit(batch->planner, &target->plan, placement, body, edits);
     if (!count)
         return "no free memory is near enough to what its first instructions refer to";
-    for (size_t i = 0; i < count; i++)
-        if (!code_is_pristine(batch->module, batch->image, &edits[i]))
-            return "its code has been changed, perhaps by a debugger or another tracer";
     Hook *hook = obtain_hook(batch->module, target->plan.address);
     if (!hook)
         return "out of memory, or too many functions";
 
     arch_write_gate(gate, hook->id, route);
     hook->body = *route = (uintptr_t)body;
+    hook->body_size = target->plan.body_size;
     hook->route = route;
     hook->entry = batch->module->bias + hook->address;
-    target->hook = hook;
-    batch->edits.count += count;
-    return NULL;
+    return add_changes(batch, target, hook, edits, count);
 }
 
 // Of two hooks with one name, the first has the quicker text lines. That should be the current one.
@@ -126,19 +154,25 @@ static void number_hooks(Batch *batch)
     }
 }
 
-static void install(Batch *batch)
+static const char *explain(int result)
+{
+    if (result == 0)
+        return NULL;
+    return result == -ENOMEM ? no_memory : "the kernel forbids changing its code";
+}
+
+// Gives a gate and a body to each target that has none. Returns why none can have one, or NULL.
+static const char *emit_all(Batch *batch)
 {
     size_t size = 0, count = batch->targets.count;
     for (size_t i = 0; i < count; i++)
         size += code_size(batch->targets.items[i]);
     if (!size)
-        return;
+        return NULL;
     CodeRegion *region =
         code_allocate_region(batch->module, patch_backend_reach(&ARCH_PATCH_BACKEND), size, count);
-    if (!region) {
-        refuse_all(batch, "no free memory is near enough to its module");
-        return;
-    }
+    if (!region)
+        return "no free memory is near enough to its module";
 
     number_hooks(batch);
     uint8_t *gate = region->start;
@@ -151,10 +185,26 @@ static void install(Batch *batch)
         gate += room;
     }
     int result = code_seal_region(region);
-    if (result == 0)
-        result = code_apply(batch->module, batch->image, batch->edits.items, batch->edits.count);
-    if (result < 0)
-        refuse_all(batch, result == -ENOMEM ? no_memory : "the kernel forbids changing its code");
+    for (size_t i = 0; result < 0 && i < count; i++)
+        if (batch->targets.items[i]->hook)
+            batch->targets.items[i]->hook->route = NULL;
+    return explain(result);
+}
+
+static void install(Batch *batch)
+{
+    Module *module = batch->module;
+    size_t earlier_count = module->changes.count;
+    for (size_t i = 0; i < batch->targets.count; i++)
+        if (batch->targets.items[i]->plan.verdict != PATCH_REFUSED)
+            reuse(batch, batch->targets.items[i]);
+    const char *refusal = code_find_segments(module, batch->image) ? emit_all(batch) : no_memory;
+    if (!refusal && !module->is_running && module->changes.count > earlier_count)
+        refusal = explain(code_write_changes(module));
+    if (refusal) {
+        module->changes.count = earlier_count;
+        refuse_all(batch, refusal);
+    }
 }
 
 void patcher_patch(Module *module, ElfImage *image, Targets *targets)
@@ -170,5 +220,4 @@ void patcher_patch(Module *module, ElfImage *image, Targets *targets)
     if (batch.planner)
         patch_planner_free(batch.planner);
     free(batch.targets.items);
-    free(batch.edits.items);
 }

@@ -6,6 +6,7 @@
 
 #include "collector/output/folder.h"
 #include "collector/output/session.h"
+#include "collector/settings.h"
 #include "collector/system/file.h"
 #include "collector/system/format.h"
 #include "collector/system/syscall.h"
@@ -115,6 +116,8 @@ static int begin_file(void)
 
 uint32_t catalog_flush(void)
 {
+    if (!settings.folder)
+        catalog.pending.count = 0;
     if (!catalog.pending.count)
         return catalog.number;
     int descriptor = catalog.number && !catalog.is_parents

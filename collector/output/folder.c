@@ -24,7 +24,7 @@ static struct {
     FileIdentity identity;
     uint32_t users[MOST_USERS];
     size_t user_count;
-} folder = {.descriptor = -1};
+} folder = {.path = "", .descriptor = -1};
 
 static int move_high(int descriptor)
 {
@@ -131,6 +131,8 @@ void folder_stop(void)
     if (file_is(folder.descriptor, folder.identity, &status))
         sys_call(SYS_close, folder.descriptor);
     folder.descriptor = -1;
+    folder.path = "";
+    folder.user_count = 0;
 }
 
 static int open_itself(void)

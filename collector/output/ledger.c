@@ -8,6 +8,7 @@
 #include "collector/output/catalog.h"
 #include "collector/output/folder.h"
 #include "collector/output/session.h"
+#include "collector/settings.h"
 #include "collector/system/file.h"
 #include "collector/system/pages.h"
 #include "collector/system/syscall.h"
@@ -58,29 +59,35 @@ static void write_header(void)
     memcpy(header->magic, LEDGER_MAGIC, sizeof header->magic);
 }
 
+// Settles for `least` bytes if `*size` cannot be had. Returns the extent's address, or -errno.
+static long map_from_file(uint32_t number, size_t *size, size_t least)
+{
+    int descriptor =
+        folder_open_numbered(FILE_LEDGER_PREFIX, number, ledger.number ? 0 : O_CREAT | O_EXCL);
+    if (descriptor < 0)
+        return descriptor;
+    long address = session_extend_file(SPEND_ON_LEDGER, descriptor, ledger.size, *size);
+    if (sys_failed(address))
+        address = session_extend_file(SPEND_ON_LEDGER, descriptor, ledger.size, *size = least);
+    sys_call(SYS_close, descriptor);
+    if (sys_failed(address) && !ledger.number)
+        folder_remove_numbered(FILE_LEDGER_PREFIX, number);
+    return address;
+}
+
 // Returns 0 or -errno.
 static long add_extent(size_t needed)
 {
     if (!vector_reserve(&ledger.extents, 1))
         return -ENOMEM;
     uint32_t number = ledger.number ?: session_new_file_number();
-    int descriptor =
-        folder_open_numbered(FILE_LEDGER_PREFIX, number, ledger.number ? 0 : O_CREAT | O_EXCL);
-    if (descriptor < 0)
-        return descriptor;
     size_t size = ledger.size / 2 > FIRST_EXTENT_SIZE ? ledger.size / 2 : FIRST_EXTENT_SIZE;
     size = page_ceiling(size < FILE_FILLER_MOST ? size : FILE_FILLER_MOST);
-    long address = session_extend_file(SPEND_ON_LEDGER, descriptor, ledger.size, size);
-    if (sys_failed(address)) {
-        size = page_ceiling(sizeof(LedgerHeader) + needed);
-        address = session_extend_file(SPEND_ON_LEDGER, descriptor, ledger.size, size);
-    }
-    sys_call(SYS_close, descriptor);
-    if (sys_failed(address)) {
-        if (!ledger.number)
-            folder_remove_numbered(FILE_LEDGER_PREFIX, number);
+    long address = settings.folder
+                       ? map_from_file(number, &size, page_ceiling(sizeof(LedgerHeader) + needed))
+                       : ((long)pages_allocate(size) ?: -ENOMEM);
+    if (sys_failed(address))
         return address;
-    }
 
     if (ledger.room)
         ((LedgerBlock *)ledger.next)->size = ledger.room;
@@ -130,10 +137,30 @@ uint32_t ledger_number(void)
     return ledger.number;
 }
 
-void ledger_abandon(void)
+const LedgerBlock *ledger_block_at(uint64_t offset)
+{
+    if (offset >= ledger.size - ledger.room)
+        return NULL;
+    const Extent *extent = ledger.extents.items;
+    for (; offset >= extent->size; extent++)
+        offset -= extent->size;
+    return (const LedgerBlock *)(extent->start + offset);
+}
+
+static void let_go(void (*release)(void *start, size_t size))
 {
     for (size_t i = 0; i < ledger.extents.count; i++)
-        pages_disown(ledger.extents.items[i].start, ledger.extents.items[i].size);
+        release(ledger.extents.items[i].start, ledger.extents.items[i].size);
     free(ledger.extents.items);
     memset(&ledger, 0, sizeof ledger);
+}
+
+void ledger_abandon(void)
+{
+    let_go(pages_disown);
+}
+
+void ledger_close(void)
+{
+    let_go(pages_free);
 }

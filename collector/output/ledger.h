@@ -23,5 +23,10 @@ static inline void ledger_publish(LedgerBlock *block, LedgerKind kind)
 LedgerHeader *ledger_header(void);
 uint32_t ledger_number(void);
 
+// The block at this offset, or NULL past the last. The first is at LEDGER_ALIGNMENT.
+const LedgerBlock *ledger_block_at(uint64_t offset);
+
 // Lets go of the file. Its blocks can still be written to, but that reaches nobody.
 void ledger_abandon(void);
+// The same, but unmaps them, once no thread is in the collector.
+void ledger_close(void);

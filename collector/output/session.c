@@ -21,6 +21,7 @@
 enum { LEAST_LEDGER_ROOM = 128 << 10 };
 
 Session *session;
+static Session *previous;
 
 // The shared lock lasts as long as the mapping, as that keeps the open file alive.
 static long map_and_hold(int descriptor)
@@ -96,8 +97,8 @@ static long create(void)
     sys_call(SYS_close, descriptor);
     if (sys_failed(result))
         return result;
+    describe((Session *)result);
     session = (Session *)result;
-    describe(session);
     return 0;
 }
 
@@ -125,8 +126,21 @@ static bool start_locked(int lock, Problem *problem)
                                       strerror((int)-result));
 }
 
+static bool start_in_memory(Problem *problem)
+{
+    Session *created = pages_allocate(sizeof *created);
+    if (!created)
+        return problem_set(problem, "out of memory");
+    describe(created);
+    session = created;
+    return true;
+}
+
 bool session_start(Problem *problem)
 {
+    previous = session;
+    if (!settings.folder)
+        return start_in_memory(problem);
     if (!folder_start(settings.folder, problem))
         return false;
     int lock = folder_lock();
@@ -148,6 +162,13 @@ void session_stop(void)
     // A thread may still be reading the clock.
     pages_disown(session, sizeof *session);
     folder_stop();
+}
+
+void session_free_previous(void)
+{
+    if (previous)
+        pages_free(previous, sizeof *previous);
+    previous = NULL;
 }
 
 uint32_t session_new_file_number(void)
@@ -191,7 +212,7 @@ long session_extend_file(Spending purpose, int descriptor, uint64_t old_size, si
 
 void session_report_fault(int error)
 {
-    if (__atomic_exchange_n(&session->has_told_fault, true, __ATOMIC_RELAXED))
+    if (!settings.folder || __atomic_exchange_n(&session->has_told_fault, true, __ATOMIC_RELAXED))
         return;
     if (error == EDQUOT && session->budget != UNLIMITED)
         message_problem("the recording has reached RECORD_MAX_SIZE; calls are still counted");

@@ -30,8 +30,12 @@ extern Session *session __attribute__((visibility("hidden")));
 
 // Joins the recording in the settings' folder if it is being written or is an ancestor's.
 // Otherwise sets that one aside and begins a new one.
+// With no folder, it is in this process's memory alone.
 bool session_start(Problem *problem);
+// Lets go of the folder and of the file's lock. `session` can still be used, but reaches nobody.
 void session_stop(void);
+// Frees the one before the current one, once no thread is in the collector.
+void session_free_previous(void);
 
 uint32_t session_new_file_number(void);
 

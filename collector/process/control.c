@@ -15,19 +15,35 @@
 #define FALLBACK_NS (SECOND_NS / 4)
 #define GRACE_NS (3 * SECOND_NS)
 
+// A signal that we handle, and what the program had done with it.
+typedef struct {
+    int number; // 0 for none
+    uintptr_t action[4];
+} Borrowed;
+
 static struct {
     bool is_over;
-    int timeout_signal;
+    Borrowed toggle;
+    Borrowed timeout;
+    uint32_t timers_pid; // of the process that has them
+    int timeout_timer;
     int fallback_timer;
+    int kill_timer;
 } control;
+
+bool control_set_paused(bool is_paused)
+{
+    if (control.is_over)
+        return false;
+    hooks_set_recording(!is_paused);
+    message_progress("%s", is_paused ? "paused" : "recording");
+    return true;
+}
 
 static void on_toggle(int number)
 {
     (void)number;
-    if (control.is_over)
-        return;
-    hooks_set_recording(!hooks_are_recording);
-    message_progress("%s", hooks_are_recording ? "recording" : "paused");
+    control_set_paused(hooks_are_recording);
 }
 
 static void on_duration_over(void)
@@ -55,8 +71,10 @@ static void on_timeout(int number)
     sys_call(SYS_kill, sys_call(SYS_getpid), SIGTERM);
 }
 
-static void handle(int number, void (*handler)(int))
+static void handle(Borrowed *borrowed, int number, void (*handler)(int))
 {
+    borrowed->number = number;
+    sys_call(SYS_rt_sigaction, number, NULL, borrowed->action, sizeof(uint64_t));
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
     if (sigaction(number, &action, NULL) != 0)
         message_problem("cannot handle signal %d", number);
@@ -77,11 +95,12 @@ static int send_at(int number, uint64_t recording_ns)
 
 void control_restart_after_fork(void)
 {
-    if (settings.timeout_ns == UNLIMITED)
+    if (!control.timeout.number)
         return;
+    control.timers_pid = sys_call(SYS_getpid);
     control.fallback_timer = send_at(SIGTERM, settings.timeout_ns + FALLBACK_NS);
-    send_at(SIGKILL, settings.timeout_ns + GRACE_NS);
-    send_at(control.timeout_signal, settings.timeout_ns);
+    control.kill_timer = send_at(SIGKILL, settings.timeout_ns + GRACE_NS);
+    control.timeout_timer = send_at(control.timeout.number, settings.timeout_ns);
 }
 
 void control_start(void)
@@ -90,11 +109,29 @@ void control_start(void)
     hooks_set_recording(!settings.paused);
     clock_set_deadline(settings.duration_ns, on_duration_over);
     if (settings.signal)
-        handle(settings.signal, on_toggle);
+        handle(&control.toggle, settings.signal, on_toggle);
     if (settings.timeout_ns != UNLIMITED) {
         // qemu-user and valgrind keep the last few for themselves.
-        control.timeout_signal = SIGRTMAX - 4;
-        handle(control.timeout_signal, on_timeout);
+        handle(&control.timeout, SIGRTMAX - 4, on_timeout);
         control_restart_after_fork();
     }
+}
+
+static void give_back(Borrowed *borrowed)
+{
+    if (borrowed->number)
+        sys_call(SYS_rt_sigaction, borrowed->number, borrowed->action, NULL, sizeof(uint64_t));
+    borrowed->number = 0;
+}
+
+void control_stop(void)
+{
+    control.is_over = true;
+    if (control.timeout.number && control.timers_pid == sys_call(SYS_getpid)) {
+        sys_call(SYS_timer_delete, control.timeout_timer);
+        sys_call(SYS_timer_delete, control.fallback_timer);
+        sys_call(SYS_timer_delete, control.kill_timer);
+    }
+    give_back(&control.toggle);
+    give_back(&control.timeout);
 }

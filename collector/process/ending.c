@@ -35,19 +35,35 @@ static void write_cpu_time(Thread *caller, const LedgerHeader *header)
     stream_close(&stand_in.stream);
 }
 
+static void write_ending(Thread *writer)
+{
+    LedgerHeader *header = ledger_header();
+    if (!header || header->end_ns)
+        return;
+    for (Thread *thread = threads_first(); thread; thread = thread->next)
+        thread_refresh_name(thread);
+    header->user_cpu_ns = read_user_cpu() - first_user_cpu_ns;
+    header->end_ns = clock_read();
+    write_cpu_time(writer, header);
+}
+
+void ending_stop(bool is_quiet)
+{
+    threads_release_ended();
+    Thread *main_thread = is_quiet ? threads_first() : NULL;
+    while (main_thread && main_thread->tid != main_thread->pid)
+        main_thread = main_thread->next;
+    write_ending(main_thread);
+}
+
 void ending_finish(void)
 {
     Thread *caller = thread_find();
     Guard guard = guard_enter_locked();
     sources_flush();
-    LedgerHeader *header = ledger_header();
-    if (header && !header->end_ns && !thread_is_guest()) {
+    if (!thread_is_guest()) {
         threads_release_ended();
-        for (Thread *thread = threads_first(); thread; thread = thread->next)
-            thread_refresh_name(thread);
-        header->user_cpu_ns = read_user_cpu() - first_user_cpu_ns;
-        header->end_ns = clock_read();
-        write_cpu_time(caller, header);
+        write_ending(caller);
     }
     // A write that a signal interrupted may yet go on.
     if (caller && !caller->stream.writing)

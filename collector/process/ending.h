@@ -10,6 +10,10 @@ void ending_start(void);
 // May be called from a signal handler, and more than once. Calls may be recorded afterwards.
 void ending_finish(void);
 
+// The same for a recording that ends before its process does. `is_quiet` if no thread is in the
+// collector. Needs the collector's lock.
+void ending_stop(bool is_quiet);
+
 // For _exit, which comes after every destructor.
 extern const Watcher ending_watcher;
 // For exit, whose handlers often close stderr.

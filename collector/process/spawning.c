@@ -9,6 +9,7 @@
 #include "collector/output/records.h"
 #include "collector/process/control.h"
 #include "collector/process/ending.h"
+#include "collector/recording.h"
 #include "collector/sources/sources.h"
 #include "collector/trace/clock.h"
 #include "collector/trace/frames.h"
@@ -41,6 +42,7 @@ void spawning_begin_child(void)
         ending_start();
         control_restart_after_fork();
         sources_restart_after_fork();
+        recording_restart_after_fork();
     }
     guard_leave(guard);
 }
@@ -164,7 +166,7 @@ ThreadStart trace_thread_started(void *birth)
     local.birth_ns = copy.time_ns;
     // Traced functions of libc may have run in this thread already.
     Thread *thread = local.owned;
-    if (thread) {
+    if (thread && hooks_are_armed && thread->generation == thread_generation.value) {
         thread->parent_tid = copy.parent_tid;
         thread->birth_ns = copy.time_ns;
         if (thread->entry)

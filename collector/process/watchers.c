@@ -16,7 +16,7 @@ static const Watcher needs_its_caller;
 static void after_prctl(ArchRegisters *registers)
 {
     (void)registers;
-    Thread *thread = thread_find();
+    Thread *thread = hooks_are_armed ? thread_find() : NULL;
     if (thread)
         thread_refresh_name(thread);
 }

@@ -1,6 +1,7 @@
 #include "collector/system/message.h"
 
 #include <poll.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -11,11 +12,17 @@
 
 static bool is_verbose;
 static FileIdentity standard_error;
+static MessageListener *redirection;
 
 void message_start(bool verbose)
 {
     is_verbose = verbose;
     standard_error = file_identity(STDERR_FILENO);
+}
+
+void message_redirect(MessageListener *listener)
+{
+    redirection = listener;
 }
 
 // Writing must not end up in the program's own data, nor raise SIGPIPE or SIGXFSZ.
@@ -40,6 +47,11 @@ __attribute__((format(printf, 1, 0))) static void say(const char *format, va_lis
     for (size_t i = 0; i < length; i++)
         if ((unsigned char)line[i] < ' ' || line[i] == 0x7f)
             line[i] = '?';
+    MessageListener *listener = redirection;
+    if (listener) {
+        listener(line + strlen("librecord: "));
+        return;
+    }
     line[length++] = '\n';
     if (can_write(length))
         sys_call(SYS_write, STDERR_FILENO, line, length);

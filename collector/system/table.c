@@ -23,6 +23,7 @@ bool table_add(Table **table, size_t key_offset, void *entry)
         if (!grown)
             return false;
         grown->mask = capacity - 1;
+        grown->older = *table;
         size_t position = 0;
         for (void *moved; (moved = table_next(old, &position));)
             place(grown, key_offset, moved);
@@ -31,6 +32,13 @@ bool table_add(Table **table, size_t key_offset, void *entry)
     }
     place(*table, key_offset, entry);
     return true;
+}
+
+void table_clear(Table **table)
+{
+    Table *next = __atomic_exchange_n(table, &table_empty, __ATOMIC_RELEASE);
+    for (Table *old; (old = next) != &table_empty; free(old))
+        next = old->older;
 }
 
 void *table_next(const Table *table, size_t *position)

@@ -6,9 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef struct {
+typedef struct Table {
     size_t mask;
     size_t count;
+    struct Table *older;
     void *entries[1];
 } Table;
 
@@ -33,6 +34,9 @@ static inline void *table_find(Table *const *table, size_t key_offset, uintptr_t
 
 // Returns false when out of memory.
 bool table_add(Table **table, size_t key_offset, void *entry);
+
+// Empties a table that no thread is reading. The entries are the caller's.
+void table_clear(Table **table);
 
 // Returns the next entry from `*position` on, or NULL at the end.
 void *table_next(const Table *table, size_t *position);

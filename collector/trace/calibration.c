@@ -1,6 +1,7 @@
 #include "collector/trace/calibration.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "collector/modules/callers.h"
@@ -103,10 +104,13 @@ static void measure(Rig *rig, Hook *hook, void (*gate)(void))
 
 void calibration_run(void)
 {
+    // A call from an earlier recording may look at the rig as it returns, so that is never freed.
+    static Rig *rig;
+    static Hook *hook;
     uint8_t *code = pages_allocate(2 * page_size);
-    Rig *rig = calloc(1, sizeof *rig);
-    Hook *hook = code && rig ? hook_new(0) : NULL;
-    if (hook && hook_record(hook, "(calibration)", NULL, NULL)) {
+    rig = rig ? memset(rig, 0, sizeof *rig) : calloc(1, sizeof *rig);
+    hook = hook ?: hook_new(0);
+    if (code && rig && hook && hook_record(hook, "(calibration)", NULL, NULL)) {
         hook->body = (uintptr_t)arch_empty_body;
         hook->route = (uintptr_t *)(code + page_size);
         arch_write_gate(code, hook->id, hook->route);
@@ -120,7 +124,6 @@ void calibration_run(void)
         frames_abandon();
         free(rig->thread.tallies);
     }
-    free(rig);
     if (code)
         pages_free(code, 2 * page_size);
 }

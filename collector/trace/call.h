@@ -36,6 +36,11 @@ void trace_exit_general(uint32_t site, ArchRegisters *registers);
 void trace_exit_by_exception(const Site *site, uintptr_t position);
 void trace_exit_untimed(const Site *site, ArchRegisters *registers);
 
+// Records a span of the API, which has no frame. `thread` may be NULL.
+struct Thread;
+void trace_exit_span(struct Thread *thread, uint32_t function, uint64_t enter_ns,
+                     uint64_t leave_ns);
+
 // Unwinders call this for each stub that an exception passes (unwind.c).
 _Unwind_Reason_Code trace_personality(int version, _Unwind_Action actions,
                                       _Unwind_Exception_Class exception_class,

@@ -45,7 +45,7 @@ Resumption trace_enter_general(uint32_t function, ArchRegisters *registers)
 {
     Hook *hook = hook_get(function);
     Resumption resumption = {hook->body, false};
-    if (thread_is_guarded())
+    if (thread_is_guarded() || !hooks_are_armed)
         return resumption;
     Thread *thread = thread_find();
     bool records = hook->is_recorded && hooks_are_recording;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "collector/output/ledger.h"
+#include "collector/system/vector.h"
 #include "collector/trace/guard.h"
 #include "collector/trace/tally.h"
 
@@ -28,6 +29,7 @@ Table *frames_pages = &table_empty;
 
 static struct {
     Call *spare;
+    VECTOR(CallBlock *) blocks;
     bool sees_shared_stacks;
     bool has_dropped;
 } pool;
@@ -89,6 +91,8 @@ static bool restock(Slot *slot)
 {
     Guard guard = guard_enter_locked();
     CallBlock *block = pool.spare ? NULL : allocate_frames(sizeof *block, sizeof(Call));
+    if (block)
+        (void)vector_add(&pool.blocks, block);
     for (size_t i = 0; block && i < CALLS_PER_BLOCK; i++) {
         block->calls[i].next = pool.spare;
         pool.spare = &block->calls[i];
@@ -227,4 +231,14 @@ void frames_abandon(void)
 {
     __atomic_store_n(&frames_pages, &table_empty, __ATOMIC_RELEASE);
     memset(&pool, 0, sizeof pool);
+}
+
+void frames_free(void)
+{
+    for (size_t i = 0; i < pool.blocks.count; i++)
+        for (size_t j = 0; j < CALLS_PER_BLOCK; j++)
+            free(pool.blocks.items[i]->calls[j].details);
+    free(pool.blocks.items);
+    table_clear(&frames_pages);
+    frames_abandon();
 }

@@ -107,3 +107,5 @@ bool frames_were_dropped(void);
 
 // Forgets every open call. Needs the collector's lock.
 void frames_abandon(void);
+// The same, but frees what it can, once no thread is in the collector.
+void frames_free(void);

@@ -5,11 +5,13 @@
 #include <sys/mman.h>
 
 #include "collector/arch/arch.h"
-#include "collector/output/session.h"
+#include "collector/process/halt.h"
 #include "collector/system/lock.h"
 #include "collector/system/message.h"
 #include "collector/system/pages.h"
 #include "collector/system/syscall.h"
+#include "collector/trace/clock.h"
+#include "collector/trace/hook.h"
 #include "collector/trace/local.h"
 
 enum { SLOW_PATH_STACK = 1536, ISOLATED_STACK_SIZE = 512 << 10 };
@@ -39,10 +41,12 @@ Guard guard_enter(void)
     touch_stack();
     // The kernel kills a thread that causes one of these while it is blocked.
     uint64_t held = ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSYS));
+    // The thread that halts the others holds the lock that this one may be about to wait for.
+    held &= ~SIGNAL_BIT(HALT_SIGNAL);
     sys_call(SYS_rt_sigprocmask, SIG_BLOCK, &held, &guard.signal_mask, sizeof held);
     local.is_guarded[guard.is_guest] = true;
     local.ready = NULL;
-    guard.start_ns = session && !guard.is_guest ? clock_read() : 0;
+    guard.start_ns = hooks_are_armed && !guard.is_guest ? clock_read() : 0;
     return guard;
 }
 
@@ -66,7 +70,7 @@ void guard_leave(Guard guard)
     }
     if (!guard.is_outermost)
         return;
-    uint64_t now = guard.start_ns ? clock_read() : 0;
+    uint64_t now = guard.start_ns && hooks_are_armed ? clock_read() : 0;
     if (now > guard.start_ns) {
         if (!local.pause_ns)
             local.pause_start_ns = guard.start_ns;

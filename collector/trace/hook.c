@@ -11,6 +11,7 @@
 #include "common/format/text.h"
 
 Hook **hook_table;
+bool hooks_are_armed;
 bool hooks_are_recording;
 
 static uint32_t last_id;
@@ -99,7 +100,7 @@ bool hook_record(Hook *hook, const char *name, const ConfigGroup *group, const P
     hook->caller = group->caller;
     hook->records_errno = group->records_errno && hook->capture;
     hook->detail_size = details_size(hook);
-    hook->is_recorded = true;
+    __atomic_store_n(&hook->is_recorded, true, __ATOMIC_RELEASE);
     return true;
 }
 
@@ -127,7 +128,8 @@ static void set_route(const Hook *hook)
         return;
     uintptr_t target = (uintptr_t)(is_plain(hook) ? arch_enter_quick : arch_enter_general);
     // Unrecorded functions that must see their caller have a watcher that does nothing.
-    if (!hook->watcher && !(hook->is_recorded && hooks_are_recording))
+    if (!(hook->watcher && hook->is_patched && hooks_are_armed) &&
+        !(hook->is_recorded && hooks_are_recording))
         target = hook->body;
     __atomic_store_n(route, target, __ATOMIC_RELEASE);
 }
@@ -146,11 +148,26 @@ void hooks_set_recording(bool recording)
         set_route(hook_get(id));
 }
 
-void hooks_forget_configuration(void)
+void hooks_disarm(void)
 {
+    __atomic_store_n(&hooks_are_armed, false, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&hooks_are_recording, false, __ATOMIC_SEQ_CST);
     for (uint32_t id = last_id; id; id--) {
-        hook_table[id]->is_recorded = false;
-        hook_update(hook_table[id]);
+        Hook *hook = hook_table[id];
+        hook->is_recorded = hook->is_patched = hook->is_configured = false;
+        hook_update(hook);
     }
     name_map_clear(&first_by_name);
+}
+
+void hooks_free_configuration(void)
+{
+    for (uint32_t id = last_id; id; id--) {
+        Hook *hook = hook_table[id];
+        if (hook->capture)
+            capture_plan_free((CapturePlan *)hook->capture);
+        free(hook->head);
+        hook->capture = NULL;
+        hook->head = NULL;
+    }
 }

@@ -30,6 +30,7 @@ typedef struct {
     uint64_t limit;
 
     uintptr_t body;
+    size_t body_size;
     uintptr_t *route; // where its gate jumps; NULL while its module is not loaded
     uint64_t address; // in its ELF file
     uintptr_t entry;  // at run time
@@ -39,6 +40,8 @@ typedef struct {
     // Why its return address must not change, so that it is only counted; NULL if it is timed.
     const char *counted_because;
 
+    bool is_patched;    // its entry leads to its gate, or is about to
+    bool is_configured; // for this recording
     bool is_recorded;
 
     bool shares_name; // with an earlier hook, so its text lines need its id
@@ -54,6 +57,9 @@ static inline Hook *hook_get(uint32_t id)
     return __atomic_load_n(&hook_table, __ATOMIC_CONSUME)[id];
 }
 
+// Whether there is a recording. While there is none, gates lead straight to their bodies, and a
+// call that returns through a stub touches nothing but its hook and its thread's own storage.
+extern bool hooks_are_armed __attribute__((visibility("hidden")));
 // Whether calls are being recorded; false while paused.
 extern bool hooks_are_recording __attribute__((visibility("hidden")));
 
@@ -73,5 +79,7 @@ const char *hook_name(const Hook *hook);
 void hook_update(Hook *hook);
 // The function that a stub of this hook goes to when the call returns.
 uintptr_t hook_exit_thunk(const Hook *hook);
-// Has every hook record nothing.
-void hooks_forget_configuration(void);
+// Clears hooks_are_armed, and has every hook record nothing.
+void hooks_disarm(void);
+// Frees what hook_record made, once no thread is in the collector.
+void hooks_free_configuration(void);

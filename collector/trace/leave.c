@@ -107,14 +107,15 @@ static void close_calls(const Exit *exit)
 
 void trace_exit_general(uint32_t site, ArchRegisters *registers)
 {
-    uint64_t leave_ns = clock_read();
-    uint64_t fingerprint = arch_fingerprint(registers);
-    Exit exit = {site_numbered(site), arch_stack_position(registers), &fingerprint,
-                 arch_results(registers), leave_ns};
-    if (settings.counts_edges)
-        edges_count_return(exit.site, registers);
-    close_calls(&exit);
-    const Watcher *watcher = hook_get(exit.site->function)->watcher;
+    if (hooks_are_armed) {
+        uint64_t leave_ns = clock_read();
+        uint64_t fingerprint = arch_fingerprint(registers);
+        if (settings.counts_edges)
+            edges_count_return(site_numbered(site), registers);
+        close_calls(&(Exit){site_numbered(site), arch_stack_position(registers), &fingerprint,
+                            arch_results(registers), leave_ns});
+    }
+    const Watcher *watcher = hook_get(site_numbered(site)->function)->watcher;
     if (watcher && watcher->on_exit)
         watcher->on_exit(registers);
 }
@@ -129,4 +130,12 @@ void trace_exit_untimed(const Site *site, ArchRegisters *registers)
     uint64_t fingerprint = arch_fingerprint(registers);
     close_calls(&(Exit){
         .site = site, .position = arch_stack_position(registers), .fingerprint = &fingerprint});
+}
+
+void trace_exit_span(Thread *thread, uint32_t function, uint64_t enter_ns, uint64_t leave_ns)
+{
+    Frame frame = {.stored = {.enter_ns = enter_ns, .function = function}};
+    record(thread, &(Exit){.leave_ns = leave_ns}, &frame, NULL);
+    if (thread)
+        thread_log_pause(thread);
 }

@@ -34,6 +34,7 @@ static struct {
     Thread *first;
     Thread **next_to_check;
     Thread *pooled;
+    Thread *retired; // of earlier recordings; each is freed once its thread no longer points at it
     uint64_t ended;
     uint64_t last_generation;
 } threads;
@@ -206,12 +207,29 @@ static Thread *add(uint32_t tid, uint32_t parent_tid, uint64_t birth_ns)
     return thread;
 }
 
+static void free_retired(bool (*is_chosen)(const Thread *))
+{
+    for (Thread **link = &threads.retired, *thread; (thread = *link);) {
+        if (is_chosen(thread)) {
+            *link = thread->next;
+            free(thread);
+        } else {
+            link = &thread->next;
+        }
+    }
+}
+
+static bool is_callers(const Thread *thread)
+{
+    return thread == local.owned;
+}
+
 Thread *thread_create(void)
 {
     Guard guard = guard_enter_locked();
     // A signal handler may have got here first.
     Thread *thread = thread_find_slowly();
-    if (!thread) {
+    if (!thread && hooks_are_armed) {
         bool is_guest = thread_is_guest();
         uint32_t tid = sys_call(SYS_gettid);
         Thread **namesake = link_to(tid);
@@ -222,8 +240,10 @@ Thread *thread_create(void)
                           : add(tid, local.parent_tid, local.birth_ns);
         if (thread)
             thread->is_guest = is_guest;
-        if (!is_guest)
+        if (!is_guest) {
+            free_retired(is_callers);
             local.owned = thread;
+        }
     }
     local.ready = NULL;
     guard_leave(guard);
@@ -247,4 +267,29 @@ void threads_abandon(void)
     uint64_t last_generation = threads.last_generation;
     memset(&threads, 0, sizeof threads);
     thread_generation.value = threads.last_generation = last_generation + 1;
+}
+
+void threads_stop(bool is_quiet)
+{
+    thread_generation.value = ++threads.last_generation;
+    for (Thread *thread; (thread = threads.first);) {
+        threads.first = thread->next;
+        if (is_quiet) {
+            stream_close(&thread->stream);
+            tallies_free(thread);
+            thread->next = threads.retired;
+            threads.retired = thread;
+        } else {
+            thread->stream.error = ESTALE;
+            thread->stream.retry_ns = UINT64_MAX;
+            stream_abandon(&thread->stream, true);
+        }
+    }
+    for (Thread *thread; (thread = threads.pooled); free(thread)) {
+        threads.pooled = thread->next;
+        tallies_free(thread);
+    }
+    free_retired(has_ended);
+    threads.next_to_check = NULL;
+    threads.ended = 0;
 }

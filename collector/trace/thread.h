@@ -87,3 +87,6 @@ void threads_release_ended(void);
 void threads_release_guests(void);
 // Forgets every thread, leaving their files as they are.
 void threads_abandon(void);
+// Forgets every thread at the end of a recording. If none is in the collector (`is_quiet`), their
+// files are trimmed and their memory is freed.
+void threads_stop(bool is_quiet);

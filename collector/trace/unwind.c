@@ -66,7 +66,7 @@ _Unwind_Reason_Code trace_personality(int version, _Unwind_Action actions,
 
     const Site *site = site_of_ghost(words[index]);
     // A cancelled thread's calls do not finish, and stay out of the percentiles.
-    if (!(actions & _UA_FORCE_UNWIND)) {
+    if (hooks_are_armed && !(actions & _UA_FORCE_UNWIND)) {
         thread_find();
         close_passed_call(words, index, site);
     }

@@ -49,6 +49,9 @@ typedef struct {
     uint64_t address; // ELF virtual address
     size_t size;
     uint8_t bytes[PATCH_EDIT_MAX_SIZE];
+    // For each byte but the first at which a displaced instruction began: where that is in the
+    // body.
+    uint8_t labels[PATCH_EDIT_MAX_SIZE];
 } PatchEdit;
 
 // Where things are at run time.

@@ -214,7 +214,7 @@ size_t a64_body_size(const PatchPlanner *planner, const A64Recipe *recipe)
 
 static Writer begin_edit(const Relocation *relocation, int64_t place, PatchEdit *edit)
 {
-    edit->address = relocation->recipe->common.entry + place;
+    *edit = (PatchEdit){.address = relocation->recipe->common.entry + place};
     return (Writer){.bytes = edit->bytes, .address = relocation->entry + place};
 }
 
@@ -236,6 +236,8 @@ static bool edit_entry(const Relocation *relocation, uint64_t gate, PatchEdit *e
     } else {
         put_near_jump(&writer, gate);
     }
+    for (size_t at = 0; at < writer.size; at += A64_SIZE)
+        edit->labels[at] = relocation->labels[(recipe->patch_start + at) / A64_SIZE];
     return end_edit(&writer, edit);
 }
 

@@ -242,6 +242,8 @@ size_t x86_emit(const PatchPlanner *planner, const PatchRecipe *common, PatchPla
     editor.entry = unchanged(&editor, recipe->patch_start,
                              size < PATCH_EDIT_MAX_SIZE ? size : PATCH_EDIT_MAX_SIZE);
     memset(editor.entry.bytes, OPCODE_TRAP, overwritten);
+    for (size_t i = 0; i < overwritten; i++)
+        editor.entry.labels[i] = relocation.labels[recipe->patch_start + i];
     for (size_t i = 0; i < recipe->redirect_count; i++)
         edit_redirect(&editor, &recipe->redirects[i]);
     if (recipe->jump_size == X86_SHORT_JUMP_SIZE) {

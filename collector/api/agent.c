@@ -1,0 +1,210 @@
+// The thread that starts and stops a recording for `record -p` (common/format/attach.h).
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "collector/api/start.h"
+#include "collector/output/session.h"
+#include "collector/settings.h"
+#include "collector/system/file.h"
+#include "collector/system/format.h"
+#include "collector/system/message.h"
+#include "collector/system/pages.h"
+#include "collector/system/syscall.h"
+#include "collector/trace/guard.h"
+#include "common/format/attach.h"
+
+// Before glibc 2.34 it is in libpthread, which made this thread.
+#pragma weak pthread_detach
+
+#define SECOND_NS UINT64_C(1000000000)
+#define GREETING_NS (10 * SECOND_NS)
+// How long `record` has to ask for the stop that is due, and to make room for a message.
+#define STOP_GRACE_NS SECOND_NS
+#define MESSAGE_PATIENCE_NS (SECOND_NS / 20)
+
+enum { HIGH_DESCRIPTORS = 1024, SPARE_DESCRIPTORS = 24, MOST_VARIABLES = 64, NO_COMMAND = 0 };
+
+// We hold both ends of the events' pipe, so that no write raises SIGPIPE.
+typedef struct {
+    int ends[2];
+    FileIdentity identity; // the program may close them, and use their numbers
+} Pipe;
+
+typedef struct {
+    Pipe commands;
+    Pipe events;
+    uint32_t pid;
+    bool is_heard; // `record` is there, and waits for what we say
+} Agent;
+
+// The one whose recording is on. Changes under the collector's lock.
+static Agent current;
+
+static bool is_open(const Pipe *pipe, int end)
+{
+    struct stat status;
+    return file_is(pipe->ends[end], pipe->identity, &status);
+}
+
+static void close_end(Pipe *pipe, int end)
+{
+    if (is_open(pipe, end))
+        sys_call(SYS_close, pipe->ends[end]);
+    pipe->ends[end] = -1;
+}
+
+// Out of the way of the numbers that the program expects to get next.
+static int move_high(int descriptor)
+{
+    struct rlimit limit = {0};
+    sys_call(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    long top = limit.rlim_cur < HIGH_DESCRIPTORS ? (long)limit.rlim_cur : HIGH_DESCRIPTORS;
+    int high = sys_call(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC, top - SPARE_DESCRIPTORS);
+    if (high < 0)
+        return descriptor;
+    sys_call(SYS_close, descriptor);
+    return high;
+}
+
+static bool open_pipe(Pipe *pipe)
+{
+    if (sys_call(SYS_pipe2, pipe->ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return false;
+    for (int end = 0; end < 2; end++)
+        pipe->ends[end] = move_high(pipe->ends[end]);
+    pipe->identity = file_identity(pipe->ends[0]);
+    return true;
+}
+
+// Returns false if `deadline_ns`, which may be UNLIMITED, passes first.
+static bool await(struct pollfd *watched, size_t count, uint64_t deadline_ns)
+{
+    for (;;) {
+        uint64_t now = clock_read_system(CLOCK_MONOTONIC);
+        uint64_t left = deadline_ns > now ? deadline_ns - now : 0;
+        struct timespec time = {left / SECOND_NS, left % SECOND_NS};
+        long result = sys_call(SYS_ppoll, watched, count, deadline_ns == UNLIMITED ? NULL : &time);
+        if (result != -EINTR)
+            return result > 0;
+    }
+}
+
+static int receive(Agent *agent, uint64_t deadline_ns)
+{
+    const Pipe *pipe = &agent->commands;
+    uint8_t command = NO_COMMAND;
+    if (is_open(pipe, 0) && await(&(struct pollfd){pipe->ends[0], POLLIN, 0}, 1, deadline_ns) &&
+        is_open(pipe, 0))
+        sys_call(SYS_read, pipe->ends[0], &command, 1);
+    agent->is_heard = command != NO_COMMAND;
+    return command;
+}
+
+static bool send_event(const Agent *agent, const AttachEvent *event, uint64_t deadline_ns)
+{
+    struct pollfd watched[] = {{agent->events.ends[1], POLLOUT, 0},
+                               {agent->commands.ends[0], 0, 0}};
+    return is_open(&agent->events, 0) && is_open(&agent->events, 1) &&
+           await(watched, 2, deadline_ns) && !watched[1].revents &&
+           sys_call(SYS_write, watched[0].fd, event, sizeof *event) > 0;
+}
+
+static void tell(const Agent *agent, AttachEventKind kind, const char *text)
+{
+    AttachEvent event = {.kind = kind};
+    format_text(event.text, sizeof event.text, "%s", text);
+    uint64_t patience_ns = kind == ATTACH_MESSAGE ? MESSAGE_PATIENCE_NS : GREETING_NS;
+    send_event(agent, &event, clock_read_system(CLOCK_MONOTONIC) + patience_ns);
+}
+
+// The program's stderr is not ours to write to.
+static void pass_message_on(const char *text)
+{
+    if (current.pid == sys_call(SYS_getpid))
+        tell(&current, ATTACH_MESSAGE, text);
+}
+
+// ptrace halts threads with no signal, and knows which system call each was in.
+static bool write_by_record(const LivePlan *plan, bool *is_quiet, Problem *problem)
+{
+    AttachEvent event = {ATTACH_WRITE, (uintptr_t)plan->edits, plan->count, plan->collector, ""};
+    int answer = current.is_heard && send_event(&current, &event, UNLIMITED)
+                     ? receive(&current, UNLIMITED)
+                     : NO_COMMAND;
+    *is_quiet = answer == ATTACH_WRITTEN_QUIETLY;
+    return *is_quiet || answer == ATTACH_WRITTEN || live_write_halted(plan, is_quiet, problem);
+}
+
+static void become_current(void *agent)
+{
+    current = *(const Agent *)agent;
+}
+
+static int start(Agent *agent, AttachRequest *request, Problem *problem)
+{
+    char *variables[MOST_VARIABLES + 1] = {0};
+    size_t count = 0;
+    for (char *next = request->variables; *next && count < MOST_VARIABLES; next += strlen(next) + 1)
+        variables[count++] = next;
+    RecordingRequest recording = {variables, .writer = write_by_record, .listener = pass_message_on,
+                                  .is_attached = true};
+    return start_live(&recording, become_current, agent, problem);
+}
+
+static uint64_t find_deadline(void)
+{
+    return settings.duration_ns == UNLIMITED
+               ? UNLIMITED
+               : session->header.monotonic_origin_ns + settings.duration_ns + STOP_GRACE_NS;
+}
+
+static void serve(Agent *agent, AttachRequest *request)
+{
+    // Until then, `record` may not have opened its end.
+    if (receive(agent, clock_read_system(CLOCK_MONOTONIC) + GREETING_NS) != ATTACH_START)
+        return;
+    close_end(&agent->commands, 1);
+    Problem problem;
+    int result = start(agent, request, &problem);
+    pages_free((void *)request->mapping.start, request->mapping.size);
+    if (result == 0) {
+        tell(agent, ATTACH_STARTED, "");
+        receive(&current, find_deadline());
+        result = recording_stop(write_by_record, true, &problem);
+    }
+    tell(agent, result == 0 ? ATTACH_STOPPED : ATTACH_FAILED, result == 0 ? "" : problem.message);
+}
+
+__attribute__((visibility("default"))) void *librecord_attach(AttachRequest *request);
+
+void *librecord_attach(AttachRequest *request)
+{
+    start_notice_fork();
+    // It lasts as long as this thread, none of whose calls are the program's.
+    guard_enter();
+    pthread_detach(pthread_self());
+    sys_call(SYS_prctl, PR_SET_NAME, "librecord");
+    Agent agent = {{{-1, -1}, {0}}, {{-1, -1}, {0}}, .pid = sys_call(SYS_getpid)};
+    AttachAnswer answer = ATTACH_OTHER_VERSION;
+    if (request->version == ATTACH_VERSION) {
+        answer = open_pipe(&agent.commands) && open_pipe(&agent.events) ? ATTACH_LISTENING
+                                                                        : ATTACH_NO_PIPES;
+        request->agent_tid = sys_call(SYS_gettid);
+        request->commands = agent.commands.ends[0];
+        request->events = agent.events.ends[0];
+    }
+    __atomic_store_n(&request->answer, answer, __ATOMIC_RELEASE);
+    if (answer == ATTACH_LISTENING)
+        serve(&agent, request);
+    for (int end = 0; end < 2; end++) {
+        close_end(&agent.commands, end);
+        close_end(&agent.events, end);
+    }
+    return NULL;
+}

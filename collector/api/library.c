@@ -1,0 +1,166 @@
+// What record.h calls.
+//
+// The entries are HALT_HARMLESS, and stay in there while a recording is stopping, so that a thread
+// that keeps calling them does not hold the stop up.
+#include "include/record.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "collector/api/spans.h"
+#include "collector/api/start.h"
+#include "collector/api/statistics.h"
+#include "collector/process/control.h"
+#include "collector/process/halt.h"
+#include "collector/system/format.h"
+#include "collector/system/syscall.h"
+#include "collector/trace/guard.h"
+#include "collector/trace/local.h"
+
+enum { STOP_POLL_NS = 1000000 };
+
+HALT_HARMLESS static RecordingState current_state(void)
+{
+    start_notice_fork();
+    return __atomic_load_n(&recording_state, __ATOMIC_ACQUIRE);
+}
+
+// The stop of another thread is as good as over.
+HALT_HARMLESS static RecordingState settled_state(void)
+{
+    RecordingState state;
+    while ((state = current_state()) == RECORDING_STOPPING)
+        sys_call(SYS_nanosleep, &(struct timespec){.tv_nsec = STOP_POLL_NS});
+    return state;
+}
+
+static char *make_variable(const char *name, const char *value)
+{
+    value = value ?: "";
+    size_t size = strlen(name) + strlen(value) + 2;
+    char *variable = malloc(size);
+    if (variable)
+        format_text(variable, size, "%s=%s", name, value);
+    return variable;
+}
+
+static int start_with_variables(const RecordOptions *options, Problem *problem)
+{
+    size_t count = 0;
+    while (options->variables && options->variables[count])
+        count++;
+    // Of two variables with one name the first counts, and an empty one is unset.
+    char *configuration = make_variable("RECORD_CONF", options->configuration_path);
+    char *folder = make_variable("RECORD_OUT_DIR", options->folder);
+    char **variables = configuration && folder ? calloc(count + 3, sizeof *variables) : NULL;
+    int result = -ENOMEM;
+    if (variables) {
+        variables[0] = configuration;
+        variables[1] = folder;
+        for (size_t i = 0; i < count; i++)
+            variables[i + 2] = (char *)options->variables[i];
+        result = start_live(&(RecordingRequest){variables, options->configuration_text,
+                                                .is_in_memory = !options->folder,
+                                                .writer = live_write_halted},
+                            NULL, NULL, problem);
+    } else {
+        problem_set(problem, "out of memory");
+    }
+    free(variables);
+    free(folder);
+    free(configuration);
+    return result;
+}
+
+static const char *why_unsound(const RecordOptions *options)
+{
+    if (!options || options->size < sizeof *options)
+        return "the options were not made by record_options()";
+    for (size_t at = sizeof *options; at < options->size; at++)
+        if (((const char *)options)[at])
+            return "an option is set that this release of the library does not have";
+    if (options->configuration_path && options->configuration_text)
+        return "give a configuration's path or its text, not both";
+    for (const char *const *variable = options->variables; variable && *variable; variable++)
+        if (strncmp(*variable, "RECORD_", strlen("RECORD_")) != 0 || !strchr(*variable, '='))
+            return "each of the variables must have the form RECORD_NAME=VALUE";
+    return NULL;
+}
+
+static int fail(RecordError *error, int result, const char *message)
+{
+    if (error)
+        format_text(error->message, sizeof error->message, "%s", message);
+    return result;
+}
+
+__attribute__((noinline)) static int start_idle(const RecordOptions *options, RecordError *error)
+{
+    const char *fault = why_unsound(options);
+    if (fault)
+        return fail(error, -EINVAL, fault);
+    Problem problem;
+    Guard guard = guard_enter();
+    int result = start_with_variables(options, &problem);
+    guard_leave(guard);
+    // That was no pause of a traced call.
+    local.pause_ns = 0;
+    return result < 0 ? fail(error, result, problem.message) : 0;
+}
+
+HALT_HARMLESS static int start(const RecordOptions *options, RecordError *error)
+{
+    return settled_state() == RECORDING_IDLE ? start_idle(options, error)
+                                             : fail(error, -EBUSY, START_BUSY_MESSAGE);
+}
+
+HALT_HARMLESS static int stop(void)
+{
+    Problem problem;
+    return settled_state() == RECORDING_ON ? recording_stop(live_write_halted, false, &problem)
+                                           : -ESRCH;
+}
+
+__attribute__((noinline)) static int set_paused_locked(bool is_paused)
+{
+    Guard guard = guard_enter_locked();
+    bool is_set = recording_state == RECORDING_ON && control_set_paused(is_paused);
+    guard_leave(guard);
+    return is_set ? 0 : -ESRCH;
+}
+
+HALT_HARMLESS static int set_paused(int paused)
+{
+    return current_state() == RECORDING_ON ? set_paused_locked(paused) : -ESRCH;
+}
+
+__attribute__((noinline)) static int read_locked(RecordStatistics **statistics)
+{
+    Guard guard = guard_enter_locked();
+    int result = statistics_read(statistics);
+    guard_leave(guard);
+    return result;
+}
+
+HALT_HARMLESS static int read_statistics(RecordStatistics **statistics)
+{
+    settled_state();
+    return read_locked(statistics);
+}
+
+static void free_statistics(RecordStatistics *statistics)
+{
+    start_notice_fork();
+    Guard guard = guard_enter();
+    free(statistics);
+    guard_leave(guard);
+}
+
+const RecordLibrary *librecord_library(void)
+{
+    static const RecordLibrary library = {sizeof library,  start,          stop,
+                                          set_paused,      span_begin,     span_end,
+                                          read_statistics, free_statistics};
+    return &library;
+}

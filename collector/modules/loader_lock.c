@@ -1,0 +1,46 @@
+// The loader has no call that takes its lock. But dlsym holds it while it asks an IFUNC's resolver,
+// so we look up an IFUNC of our own.
+#include "collector/modules/loader_lock.h"
+
+#include <dlfcn.h>
+#include <stddef.h>
+
+#include "collector/trace/guard.h"
+
+// Before glibc 2.34 it is in libdl, without which a program loads nothing.
+#pragma weak dlsym
+
+typedef struct {
+    void (*job)(void *);
+    void *argument;
+} Job;
+
+static _Thread_local const Job *due __attribute__((tls_model("initial-exec")));
+
+static void run_due_job(void)
+{
+    const Job *job = due;
+    due = NULL;
+    if (job)
+        guard_run_isolated(job->job, job->argument);
+}
+
+__attribute__((used)) static void (*resolve(void))(void)
+{
+    run_due_job();
+    return run_due_job;
+}
+
+__attribute__((visibility("default"), ifunc("resolve"))) void librecord_under_loader_lock(void);
+
+void loader_lock_and_run(void (*job)(void *), void *argument)
+{
+    Job own = {job, argument};
+    // The guard keeps what dlsym calls out of the records.
+    Guard guard = guard_enter();
+    due = &own;
+    if (dlsym)
+        (void)dlsym(RTLD_DEFAULT, "librecord_under_loader_lock");
+    run_due_job();
+    guard_leave(guard);
+}

@@ -1,0 +1,244 @@
+#include "collector/process/halt.h"
+
+#include <dirent.h>
+#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <time.h>
+
+#include "collector/arch/arch.h"
+#include "collector/arguments/memory.h"
+#include "collector/process/parking.h"
+#include "collector/system/file.h"
+#include "collector/system/format.h"
+#include "collector/system/pages.h"
+#include "collector/system/syscall.h"
+#include "collector/trace/clock.h"
+
+enum {
+    MOST_THREADS = 1 << 16,
+    // Rather than keep the others waiting for a thread that does not come, they are let go.
+    PATIENCE_NS = 200000000,
+    ATTEMPTS = 10,
+    CHECK_INTERVAL_NS = 1000000,
+};
+
+typedef struct {
+    uint32_t tid;
+    bool is_excused; // it has ended, or runs none of the program's code
+    Wait wait;
+    Parked *parked;
+} Member;
+
+// Halted threads may hold the heap's lock, so this is a mapping of its own.
+typedef struct {
+    size_t count;
+    Member members[MOST_THREADS];
+} Roll;
+
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+extern const char __start_librecord_harmless[] __attribute__((visibility("hidden")));
+extern const char __stop_librecord_harmless[] __attribute__((visibility("hidden")));
+
+static LiveRange range_between(const char *start, const char *end)
+{
+    return (LiveRange){(uintptr_t)start, (uintptr_t)end - (uintptr_t)start};
+}
+
+LiveCollector halt_describe_collector(void)
+{
+    const Elf64_Ehdr *vdso = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    return (LiveCollector){range_between(__ehdr_start, __etext),
+                           range_between(__start_librecord_harmless, __stop_librecord_harmless),
+                           {(uintptr_t)vdso, vdso ? vdso->e_shoff : 0}};
+}
+
+static void read_about(uint32_t tid, const char *name, char *text, size_t size)
+{
+    char path[48];
+    format_text(path, sizeof path, "/proc/self/task/%u/%s", tid, name);
+    if (file_read_text(path, text, size) < 0)
+        text[0] = '\0';
+}
+
+static bool is_excused(uint32_t tid)
+{
+    char line[256];
+    read_about(tid, "stat", line, sizeof line);
+    return line[0] ? wait_is_for_good(line)
+                   : sys_call(SYS_tgkill, sys_call(SYS_getpid), tid, 0) == -ESRCH;
+}
+
+// The kernel lists threads in the same order each time, so the search begins behind the last.
+static Member *find(Roll *roll, uint32_t tid, size_t *position)
+{
+    for (size_t tried = 0; tried < roll->count; tried++) {
+        Member *member = &roll->members[(*position)++ % roll->count];
+        if (member->tid == tid)
+            return member;
+    }
+    return NULL;
+}
+
+static uint32_t parse_tid(const char *name)
+{
+    uint32_t tid = 0;
+    for (; *name >= '0' && *name <= '9'; name++)
+        tid = 10 * tid + (*name - '0');
+    return tid;
+}
+
+// Adds the threads that are not on the roll yet. Returns 0 or -errno.
+static long enrol(Roll *roll)
+{
+    int folder =
+        sys_call(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return folder;
+    _Alignas(struct dirent64) char entries[8192] = {0};
+    uint32_t self = sys_call(SYS_gettid);
+    size_t position = 0;
+    long size;
+    while ((size = sys_call(SYS_getdents64, folder, entries, sizeof entries)) > 0) {
+        for (long offset = 0; offset < size && roll->count < MOST_THREADS;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(entries + offset);
+            offset += entry->d_reclen;
+            uint32_t tid = parse_tid(entry->d_name);
+            if (tid && tid != self && !find(roll, tid, &position))
+                roll->members[roll->count++] = (Member){tid, .is_excused = is_excused(tid)};
+        }
+    }
+    sys_call(SYS_close, folder);
+    return roll->count < MOST_THREADS ? size : -EAGAIN;
+}
+
+static void summon(Member *member)
+{
+    char line[256];
+    read_about(member->tid, "syscall", line, sizeof line);
+    wait_parse(line, &member->wait);
+    member->is_excused = parking_summon(member->tid) == -ESRCH;
+}
+
+// Returns a thread that has not come yet, or NULL.
+static const Member *call_roll(Roll *roll, bool checks_absent)
+{
+    size_t position = 0;
+    for (Parked *parked = parking_newest(); parked && !parked->is_noted; parked = parked->next) {
+        parked->is_noted = true;
+        Member *member = find(roll, parked->tid, &position);
+        if (member) {
+            member->parked = parked;
+            parked->seen = member->wait;
+        }
+    }
+    for (Member *member = roll->members; member < roll->members + roll->count; member++)
+        if (!member->parked && !member->is_excused &&
+            !(checks_absent && (member->is_excused = is_excused(member->tid))))
+            return member;
+    return NULL;
+}
+
+static const Member *await_all(Roll *roll, uint64_t deadline_ns)
+{
+    for (bool is_idle = false;; is_idle = !parking_await_newcomer(CHECK_INTERVAL_NS)) {
+        const Member *absent = call_roll(roll, is_idle);
+        if (!absent || clock_read_system(CLOCK_MONOTONIC) > deadline_ns)
+            return absent;
+    }
+}
+
+// Goes on until a listing shows no new thread, as one may have been made meanwhile.
+static bool halt_all(Roll *roll, Problem *problem)
+{
+    uint64_t deadline_ns = clock_read_system(CLOCK_MONOTONIC) + PATIENCE_NS;
+    roll->count = 0;
+    for (size_t known = 0;; known = roll->count) {
+        long result = enrol(roll);
+        if (result < 0)
+            return problem_set(problem, "cannot list the threads in /proc/self/task: %s",
+                               strerror((int)-result));
+        if (roll->count == known)
+            return true;
+        if (!parking_take_signal())
+            return problem_set(problem, "cannot halt threads that pthread_create did not make");
+        for (Member *member = roll->members + known; member < roll->members + roll->count; member++)
+            if (!member->is_excused)
+                summon(member);
+        const Member *absent = await_all(roll, deadline_ns);
+        if (absent)
+            return problem_set(problem,
+                               "thread %u does not halt: it is stuck in the kernel, or blocks "
+                               "signal %d by a raw system call",
+                               absent->tid, HALT_SIGNAL);
+    }
+}
+
+static const uint8_t *view_stack(void *unused, uint64_t address, size_t *size)
+{
+    (void)unused;
+    Memory memory = {0};
+    uint64_t end = address;
+    while (end - address < LIVE_STACK_REACH && end >= PROBE_PAGE_BYTES &&
+           memory_is_readable(&memory, end, 1))
+        end = (page_number(end) + 1) * PROBE_PAGE_BYTES;
+    *size = end - address;
+    return (const uint8_t *)address;
+}
+
+static void store_word_at(void *unused, uint64_t address, uint64_t word)
+{
+    (void)unused;
+    *(uint64_t *)address = word;
+}
+
+// Returns whether all the threads are outside the collector.
+static bool clear_way(const Roll *roll, const LivePlan *plan)
+{
+    const LiveMemory memory = {view_stack, store_word_at, NULL};
+    bool is_quiet = true;
+    for (const Member *member = roll->members; member < roll->members + roll->count; member++) {
+        if (!member->parked)
+            continue;
+        ucontext_t *context = member->parked->context;
+        LiveThread thread = {context_pc(context), context_sp(context), context_link(context)};
+        is_quiet &= !live_clear_way(plan, &memory, &thread);
+        context_set_pc(context, thread.pc);
+    }
+    return is_quiet;
+}
+
+static void write_edits(const LivePlan *plan)
+{
+    for (const LiveEdit *edit = plan->edits; edit < plan->edits + plan->count; edit++) {
+        memcpy((void *)edit->address, edit->after, edit->size);
+        arch_sync_code((void *)edit->address, edit->size);
+    }
+}
+
+bool halt_and_write(const LivePlan *plan, bool *is_quiet, Problem *problem)
+{
+    Roll *roll = pages_allocate(sizeof *roll);
+    if (!roll)
+        return problem_set(problem, "out of memory");
+    // The first write to a page copies it, which is better done before the pause.
+    for (const LiveEdit *edit = plan->edits; edit < plan->edits + plan->count; edit++)
+        *(volatile uint8_t *)edit->address = *(const uint8_t *)edit->address;
+
+    bool is_halted = false;
+    for (int attempt = 0; attempt < ATTEMPTS && !is_halted; attempt++) {
+        if (attempt)
+            sys_call(SYS_nanosleep, &(struct timespec){.tv_nsec = PATIENCE_NS / 4});
+        parking_open();
+        is_halted = halt_all(roll, problem);
+        if (is_halted) {
+            *is_quiet = clear_way(roll, plan);
+            write_edits(plan);
+        }
+        parking_close();
+    }
+    pages_free(roll, sizeof *roll);
+    return is_halted;
+}

@@ -1,0 +1,19 @@
+// Halts the process's other threads from within, so that its code can be changed.
+//
+// Each thread is sent the signal that glibc uses for setuid, which programs can neither block nor
+// handle, and waits in our handler. A system call that this interrupts is taken up again.
+#pragma once
+
+#include "common/base/problem.h"
+#include "common/live/edits.h"
+
+enum { HALT_SIGNAL = 33 };
+
+// For code that other threads may be in while a recording is freed: see LiveCollector.
+#define HALT_HARMLESS __attribute__((section("librecord_harmless"), noinline))
+
+LiveCollector halt_describe_collector(void);
+
+// Makes the edits, whose pages are writable, while no other thread runs. Sets `is_quiet` if none of
+// them was in the collector. Must be isolated.
+bool halt_and_write(const LivePlan *plan, bool *is_quiet, Problem *problem);

@@ -1,0 +1,148 @@
+#include "collector/process/parking.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+
+#include "collector/process/halt.h"
+#include "collector/system/syscall.h"
+
+#define CLOSED ((Parked *)1)
+// Stands in an argument of our restart_syscall, which takes none.
+#define CONTINUING UINT64_C(0x676e69706565656b)
+
+typedef struct {
+    void (*handler)(int, siginfo_t *, void *);
+    uint64_t flags;
+    void (*restorer)(void);
+    uint64_t mask;
+} KernelAction;
+
+static struct {
+    Parked *arrived;
+    uint32_t arrivals;
+    uint32_t closings;
+    uint32_t arrivals_seen;
+    KernelAction glibc;
+} parking = {.arrived = CLOSED};
+
+static void park(Parked *self)
+{
+    self->next = __atomic_load_n(&parking.arrived, __ATOMIC_RELAXED);
+    do {
+        if (self->next == CLOSED)
+            return;
+    } while (!__atomic_compare_exchange_n(&parking.arrived, &self->next, self, false,
+                                          __ATOMIC_ACQ_REL, __ATOMIC_RELAXED));
+    __atomic_add_fetch(&parking.arrivals, 1, __ATOMIC_RELEASE);
+    sys_call(SYS_futex, &parking.arrivals, FUTEX_WAKE_PRIVATE, 1);
+    for (;;) {
+        uint32_t closings = __atomic_load_n(&parking.closings, __ATOMIC_ACQUIRE);
+        if (__atomic_load_n(&self->may_leave, __ATOMIC_ACQUIRE))
+            return;
+        sys_call(SYS_futex, &parking.closings, FUTEX_WAIT_PRIVATE, closings);
+    }
+}
+
+HALT_HARMLESS static long restart(const ucontext_t *context, void **resumption)
+{
+    sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &context->uc_sigmask, NULL, sizeof(uint64_t));
+    return sys_call(SYS_restart_syscall, 0, CONTINUING, resumption);
+}
+
+// The kernel forgets a wait's deadline when a handler returns, so the rest of it is spent here. The
+// next halt comes back by `resumption`, or frames would pile up on a thread that sleeps for long.
+HALT_HARMLESS static long continue_wait(const ucontext_t *context)
+{
+    void *resumption[5];
+    // The compiler expects a jump only out of a call, and one that it cannot see into.
+    long (*volatile opaque)(const ucontext_t *, void **) = restart;
+    (void)__builtin_setjmp(resumption);
+    return opaque(context, resumption);
+}
+
+static bool has_own_signal_pending(const ucontext_t *context)
+{
+    uint64_t pending = 0, blocked;
+    sys_call(SYS_rt_sigpending, &pending, sizeof pending);
+    memcpy(&blocked, &context->uc_sigmask, sizeof blocked);
+    return pending & ~blocked & ~(UINT64_C(1) << (HALT_SIGNAL - 1));
+}
+
+static void resume_wait(ucontext_t *context, const Wait *seen)
+{
+    Wait wait;
+    if (!context_failed_wait(context, seen, &wait))
+        return;
+    if (wait.arguments[1] == CONTINUING)
+        __builtin_longjmp((void **)wait.arguments[2], 1);
+    WaitKind kind = wait_kind(&wait);
+    if (kind == WAIT_CONTINUED)
+        context_set_result(context, continue_wait(context));
+    else if (kind == WAIT_REPEATED && !has_own_signal_pending(context))
+        context_repeat_wait(context, &wait);
+}
+
+static void on_signal(int number, siginfo_t *info, void *interrupted)
+{
+    if (info->si_code != SI_QUEUE || info->si_value.sival_ptr != &parking) {
+        parking.glibc.handler(number, info, interrupted);
+        return;
+    }
+    Parked self = {.tid = sys_call(SYS_gettid), .context = interrupted};
+    self.context->uc_link = (ucontext_t *)LIVE_OWN_FRAME;
+    park(&self);
+    resume_wait(self.context, &self.seen);
+}
+
+bool parking_take_signal(void)
+{
+    KernelAction action = {0};
+    sys_call(SYS_rt_sigaction, HALT_SIGNAL, NULL, &action, sizeof action.mask);
+    if (action.handler == on_signal)
+        return true;
+    if (!(action.flags & SA_SIGINFO))
+        return false;
+    parking.glibc = action;
+    action.handler = on_signal;
+    action.flags |= SA_RESTART | SA_ONSTACK;
+    action.mask = UINT64_MAX;
+    return sys_call(SYS_rt_sigaction, HALT_SIGNAL, &action, NULL, sizeof action.mask) == 0;
+}
+
+void parking_open(void)
+{
+    __atomic_store_n(&parking.arrived, NULL, __ATOMIC_RELEASE);
+}
+
+int parking_summon(uint32_t tid)
+{
+    siginfo_t info = {.si_signo = HALT_SIGNAL, .si_code = SI_QUEUE};
+    info.si_value.sival_ptr = &parking;
+    return sys_call(SYS_rt_tgsigqueueinfo, sys_call(SYS_getpid), tid, HALT_SIGNAL, &info);
+}
+
+Parked *parking_newest(void)
+{
+    parking.arrivals_seen = __atomic_load_n(&parking.arrivals, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&parking.arrived, __ATOMIC_ACQUIRE);
+}
+
+bool parking_await_newcomer(long ns)
+{
+    return sys_call(SYS_futex, &parking.arrivals, FUTEX_WAIT_PRIVATE, parking.arrivals_seen,
+                    &(struct timespec){.tv_nsec = ns}) != -ETIMEDOUT;
+}
+
+void parking_close(void)
+{
+    Parked *next = __atomic_exchange_n(&parking.arrived, CLOSED, __ATOMIC_ACQ_REL);
+    for (Parked *parked; (parked = next);) {
+        next = parked->next;
+        __atomic_store_n(&parked->may_leave, true, __ATOMIC_RELEASE);
+    }
+    __atomic_add_fetch(&parking.closings, 1, __ATOMIC_RELEASE);
+    sys_call(SYS_futex, &parking.closings, FUTEX_WAKE_PRIVATE, INT_MAX);
+}

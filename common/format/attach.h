@@ -1,0 +1,57 @@
+// What `record -p` and the collector say to each other. None of it is stored.
+//
+// `record` has a thread made in the process, which loads the collector and calls ATTACH_ENTRY with
+// an AttachRequest. That thread, the *agent*, answers with two pipes, which `record` opens through
+// /proc. The end of the commands' pipe tells it that `record` has died.
+#pragma once
+
+#include <stdint.h>
+
+#include "common/live/edits.h"
+
+#define ATTACH_ENTRY "librecord_attach"
+enum { ATTACH_VERSION = 1, ATTACH_VARIABLES_SIZE = 16384, ATTACH_TEXT_SIZE = 768 };
+
+typedef enum {
+    ATTACH_UNANSWERED,
+    ATTACH_LISTENING,
+    ATTACH_OTHER_VERSION,
+    ATTACH_NO_PIPES,
+} AttachAnswer;
+
+typedef struct {
+    uint32_t version;
+    uint32_t answer; // an AttachAnswer, stored last
+    uint32_t agent_tid;
+    int32_t commands; // the agent's descriptors
+    int32_t events;
+    LiveRange mapping; // that holds this request; the agent frees it after ATTACH_START
+    char variables[ATTACH_VARIABLES_SIZE]; // terminated NAME=VALUE strings, and an empty one
+} AttachRequest;
+
+// One byte each.
+typedef enum {
+    ATTACH_START = 1,
+    ATTACH_STOP,
+    // The answers to ATTACH_WRITE.
+    ATTACH_WRITTEN,
+    ATTACH_WRITTEN_QUIETLY, // and no thread was in the collector
+    ATTACH_NOT_WRITTEN,
+} AttachCommand;
+
+typedef enum {
+    ATTACH_MESSAGE,
+    ATTACH_WRITE, // these edits, with all other threads halted
+    ATTACH_STARTED,
+    ATTACH_STOPPED,
+    ATTACH_FAILED,
+} AttachEventKind;
+
+// Small enough to be written to a pipe in one piece.
+typedef struct {
+    uint64_t kind;  // an AttachEventKind
+    uint64_t edits; // the address of LiveEdits
+    uint64_t edit_count;
+    LiveCollector collector;
+    char text[ATTACH_TEXT_SIZE];
+} AttachEvent;

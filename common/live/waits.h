@@ -1,0 +1,30 @@
+// System calls that wait, and how to go on with one that failed with EINTR because we halted its
+// thread.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    int64_t number;
+    uint64_t arguments[6];
+    uint64_t sp;
+    uint64_t pc; // behind the instruction
+} Wait;
+
+typedef enum {
+    WAIT_UNKNOWN,   // its EINTR stands
+    WAIT_REPEATED,  // it has done nothing, so it can be made again
+    WAIT_CONTINUED, // restart_syscall goes on with it, keeping its deadline
+} WaitKind;
+
+// Reads the text of /proc/PID/task/TID/syscall. Returns false, with a pc of 0, unless the thread is
+// asleep in a system call.
+bool wait_parse(const char *text, Wait *wait);
+
+// Does not look at the first argument, which some CPUs overwrite with the result.
+WaitKind wait_kind(const Wait *wait);
+
+// Reads the text of /proc/PID/task/TID/stat. Zombies and io_uring's workers run none of the
+// program's code, and cannot be halted.
+bool wait_is_for_good(const char *status_line);

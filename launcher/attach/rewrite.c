@@ -1,0 +1,159 @@
+#include "launcher/attach/rewrite.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "common/cli/command.h"
+#include "launcher/attach/refusal.h"
+#include "launcher/attach/shelter.h"
+#include "launcher/attach/tracee.h"
+
+// Rather than keep the others waiting for a thread that does not halt, they are let go.
+enum { PATIENCE_US = 200000, ATTEMPTS = 10, MOST_EDITS = 1 << 24 };
+
+typedef struct {
+    const Target *target;
+    pid_t agent_tid;
+    LivePlan plan;
+    Rewrite result;
+} Job;
+
+static const uint8_t *view_stack(void *context, uint64_t address, size_t *size)
+{
+    static _Alignas(16) uint8_t stack[LIVE_STACK_REACH];
+    ssize_t count = pread(((const Target *)context)->memory, stack, sizeof stack, (off_t)address);
+    *size = MAX(count, 0);
+    return stack;
+}
+
+static void store_word(void *context, uint64_t address, uint64_t word)
+{
+    target_write(context, address, &word, sizeof word);
+}
+
+// The process may be in a PID namespace of its own. The last number of NSpid is the one it knows.
+static bool is_agent(const Job *job, pid_t tid)
+{
+    g_autofree char *status = process_read(tid, "status");
+    long own = tid;
+    for (int column = 0; status_number(status, "NSpid", column); column++)
+        own = status_number(status, "NSpid", column);
+    return own == job->agent_tid;
+}
+
+// Takes hold of the threads that are not among `tracees` yet, and adds them.
+static bool seize_new(const Job *job, GArray *tracees, GHashTable *known, GError **error)
+{
+    g_autoptr(GArray) listed = tracees_list(job->target->pid, known);
+    for (guint i = 0; i < listed->len; i++) {
+        Tracee *tracee = &g_array_index(listed, Tracee, i);
+        g_hash_table_add(known, GINT_TO_POINTER(tracee->tid));
+        int cause = is_agent(job, tracee->tid) ? ESRCH : tracee_seize(tracee);
+        if (!cause)
+            g_array_append_val(tracees, *tracee);
+        else if (cause != ESRCH && !tracee_is_gone(job->target->pid, tracee->tid))
+            return refusal_explain(job->target->pid, cause, error);
+    }
+    return true;
+}
+
+// Goes on until a listing shows no new thread, as one may have been made meanwhile.
+static bool halt_all(Job *job, GArray *tracees, int64_t *start_us, GError **error)
+{
+    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+    for (guint halted = 0, seen = 0;; halted = tracees->len, seen = g_hash_table_size(known)) {
+        bool is_seized = seize_new(job, tracees, known, error);
+        if (!halted)
+            *start_us = g_get_monotonic_time();
+        for (guint i = halted; i < tracees->len; i++)
+            tracee_interrupt(&g_array_index(tracees, Tracee, i));
+        pid_t absent = 0;
+        for (guint i = halted; i < tracees->len; i++)
+            if (!tracee_await_halt(&g_array_index(tracees, Tracee, i), *start_us + PATIENCE_US))
+                absent = g_array_index(tracees, Tracee, i).tid;
+        if (!is_seized || seen == g_hash_table_size(known))
+            return is_seized;
+        if (absent)
+            return command_fail(error, "thread %d does not halt: it is stuck in the kernel",
+                                absent);
+    }
+}
+
+static void clear_way(Job *job, GArray *tracees)
+{
+    const LiveMemory memory = {view_stack, store_word, (void *)job->target};
+    job->result.is_quiet = true;
+    for (guint i = 0; i < tracees->len; i++) {
+        Tracee *tracee = &g_array_index(tracees, Tracee, i);
+        if (tracee->state == TRACEE_GONE)
+            continue;
+        LiveThread found = cpu_describe(&tracee->registers), thread = found;
+        job->result.is_quiet &= !live_clear_way(&job->plan, &memory, &thread);
+        cpu_set_pc(&tracee->registers, thread.pc);
+        if (thread.pc != found.pc)
+            tracee_store_registers(tracee);
+    }
+}
+
+// Threads are moved first, and a jump is written after what it leads to, so the program is sound
+// after each step.
+static bool write_edits(const Job *job, GError **error)
+{
+    for (const LiveEdit *edit = job->plan.edits; edit < job->plan.edits + job->plan.count; edit++)
+        if (!target_write(job->target, edit->address, edit->after, edit->size))
+            return command_fail(error, "cannot write to the process's code: %s", g_strerror(errno));
+    return true;
+}
+
+static bool halt_and_write(void *data, GError **error)
+{
+    Job *job = data;
+    // The first write to a page copies it, which is better done before the pause.
+    for (size_t i = 0; i < job->plan.count; i++) {
+        uint8_t byte;
+        if (target_read(job->target, job->plan.edits[i].address, &byte, 1))
+            target_write(job->target, job->plan.edits[i].address, &byte, 1);
+    }
+    g_autoptr(GArray) tracees = g_array_new(false, false, sizeof(Tracee));
+    int64_t start_us = 0;
+    bool is_written = halt_all(job, tracees, &start_us, error);
+    if (is_written) {
+        clear_way(job, tracees);
+        is_written = write_edits(job, error);
+    }
+    for (guint i = 0; i < tracees->len; i++)
+        tracee_release(&g_array_index(tracees, Tracee, i));
+    job->result.pause_us = g_get_monotonic_time() - start_us;
+    return is_written;
+}
+
+// They come from the process, which may be less trusted than we are.
+static LiveEdit *read_edits(const Target *target, const AttachEvent *event)
+{
+    size_t count = event->edit_count;
+    g_autofree LiveEdit *edits = count < MOST_EDITS ? g_try_new(LiveEdit, count + 1) : NULL;
+    if (!edits || !target_read(target, event->edits, edits, count * sizeof *edits))
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        if (edits[i].size > PATCH_EDIT_MAX_SIZE)
+            return NULL;
+    return g_steal_pointer(&edits);
+}
+
+bool rewrite_run(const Target *target, pid_t agent_tid, const AttachEvent *event, Rewrite *rewrite,
+                 GError **error)
+{
+    g_autofree LiveEdit *edits = read_edits(target, event);
+    if (!edits)
+        return command_fail(error, "cannot read the collector's edits");
+    g_autofree const LiveEdit **sorted = g_new(const LiveEdit *, event->edit_count + 1);
+    Job job = {target, agent_tid, {edits, event->edit_count, sorted, event->collector}, {0}};
+    live_plan_sort(&job.plan);
+    for (int attempt = 1; attempt <= ATTEMPTS; attempt++, g_usleep(PATIENCE_US / 4)) {
+        if (shelter_run(halt_and_write, &job, sizeof job, attempt == ATTEMPTS ? error : NULL)) {
+            *rewrite = job.result;
+            return true;
+        }
+    }
+    return false;
+}

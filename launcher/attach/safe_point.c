@@ -1,0 +1,185 @@
+#include "launcher/attach/safe_point.h"
+
+#include <elfutils/libdwfl.h>
+#include <string.h>
+
+#include "common/cli/command.h"
+
+enum { STACK_ROOM = 32 << 10, MOST_FRAMES = 256 };
+
+#define IN_ALLOCATOR "in the allocator"
+#define IN_LOADER "in the dynamic loader"
+
+typedef struct {
+    LiveRange range;
+    const char *activity;
+} Hazard;
+
+struct SafePoints {
+    Dwfl *unwinder;
+    GArray *mappings;
+    GArray *callers; // of Hazard: no frame may be in these
+    GArray *leaves;  // of Hazard: the thread may be in these only to wait
+};
+
+static const struct {
+    const char *glob;
+    const char *activity;
+    bool minds_callers;
+} modules[] = {
+    {"ld-*", IN_LOADER, true},
+    {"lib*malloc*", IN_ALLOCATOR, true},
+    {"libc.so*", "in libc", false},
+    {"libc-*", "in libc", false},
+    {"libpthread*", "in libc", false},
+    {"lib?san.so*", "in a sanitizer", false},
+    {"librecord.so*", "in librecord", false},
+};
+
+static const char *activity_of(const char *function)
+{
+    static const char *const allocating[] = {
+        "aligned_alloc", "calloc",       "free",           "mallinfo", "mallinfo2", "malloc",
+        "mallopt",       "memalign",     "posix_memalign", "pvalloc",  "realloc",   "valloc",
+        "malloc_info",   "malloc_stats", "malloc_trim",    NULL};
+    static const char *const loading[] = {"dl_iterate_phdr", "dlclose", "dlmopen", "dlopen", NULL};
+    static const char *const spawning[] = {"exit",   "fork",   "pthread_create",
+                                           "setgid", "setuid", NULL};
+    if (g_strv_contains(allocating, function) || g_str_has_prefix(function, "je_") ||
+        g_str_has_prefix(function, "_ZN8tcmalloc"))
+        return IN_ALLOCATOR;
+    if (g_strv_contains(loading, function))
+        return IN_LOADER;
+    return g_strv_contains(spawning, function) ? "making or ending a thread or process" : NULL;
+}
+
+typedef struct {
+    SafePoints *points;
+    const TargetModule *module;
+} Search;
+
+static void consider_function(const ElfFunction *function, void *context)
+{
+    const Search *search = context;
+    Hazard hazard = {{search->module->bias + function->address, function->size},
+                     activity_of(function->name)};
+    if (hazard.activity)
+        g_array_append_val(search->points->callers, hazard);
+}
+
+static void add_module(SafePoints *points, const TargetModule *module)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(modules); i++) {
+        Hazard hazard = {{module->start, module->end - module->start}, modules[i].activity};
+        if (g_pattern_match_simple(modules[i].glob, module->name))
+            g_array_append_val(modules[i].minds_callers ? points->callers : points->leaves, hazard);
+    }
+    elf_image_each_function(module->image, consider_function, &(Search){points, module});
+    dwfl_report_elf(points->unwinder, module->name, module->path, -1, module->bias, true);
+}
+
+static int find_no_debug_file(Dwfl_Module *module G_GNUC_UNUSED, void **data G_GNUC_UNUSED,
+                              const char *name G_GNUC_UNUSED, Dwarf_Addr base G_GNUC_UNUSED,
+                              const char *file G_GNUC_UNUSED, const char *link G_GNUC_UNUSED,
+                              GElf_Word checksum G_GNUC_UNUSED, char **path G_GNUC_UNUSED)
+{
+    return -1;
+}
+
+static int read_unwind_data(Dwfl_Module *module, void **data G_GNUC_UNUSED,
+                            const char *name G_GNUC_UNUSED, Dwarf_Addr start G_GNUC_UNUSED,
+                            void *context G_GNUC_UNUSED)
+{
+    Dwarf_Addr bias;
+    dwfl_module_eh_cfi(module, &bias);
+    return DWARF_CB_OK;
+}
+
+SafePoints *safe_points_new(const Target *target, GError **error)
+{
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_no_debug_file};
+    g_autoptr(SafePoints) points = g_new(SafePoints, 1);
+    *points = (SafePoints){dwfl_begin(&callbacks), target_read_mappings(target),
+                           g_array_new(false, false, sizeof(Hazard)),
+                           g_array_new(false, false, sizeof(Hazard))};
+    for (guint i = 0; i < target->modules->len; i++)
+        add_module(points, &g_array_index(target->modules, TargetModule, i));
+    for (guint i = 0; i < points->mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(points->mappings, Mapping, i);
+        Hazard hazard = {{mapping->start, mapping->end - mapping->start}, "in the vDSO"};
+        if (strcmp(mapping->name, "[vdso]") == 0)
+            g_array_append_val(points->leaves, hazard);
+    }
+    dwfl_report_end(points->unwinder, NULL, NULL);
+    dwfl_getmodules(points->unwinder, read_unwind_data, NULL, 0);
+    int result = dwfl_linux_proc_attach(points->unwinder, target->pid, true);
+    if (result == 0)
+        return g_steal_pointer(&points);
+    command_fail(error, "cannot unwind the stacks of process %d: %s", target->pid,
+                 result < 0 ? dwfl_errmsg(-1) : g_strerror(result));
+    return NULL;
+}
+
+void safe_points_free(SafePoints *points)
+{
+    dwfl_end(points->unwinder);
+    g_array_unref(points->mappings);
+    g_array_unref(points->callers);
+    g_array_unref(points->leaves);
+    g_free(points);
+}
+
+static const char *find_hazard(const GArray *hazards, uint64_t pc)
+{
+    for (guint i = 0; i < hazards->len; i++) {
+        const Hazard *hazard = &g_array_index(hazards, Hazard, i);
+        if (pc - hazard->range.start < hazard->range.size)
+            return hazard->activity;
+    }
+    return NULL;
+}
+
+// A coroutine's stack may be small, and have no guard. That of a thread ends in its own storage.
+static bool has_stack_room(const SafePoints *points, const Tracee *tracee)
+{
+    uint64_t sp = cpu_describe(&tracee->registers).sp;
+    uint64_t storage = cpu_thread_pointer(tracee->tid, &tracee->registers);
+    for (guint i = 0; i < points->mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(points->mappings, Mapping, i);
+        if (sp >= mapping->start + STACK_ROOM && sp < mapping->end)
+            return strcmp(mapping->name, "[stack]") == 0 ||
+                   (storage > sp && storage < mapping->end);
+    }
+    return false;
+}
+
+typedef struct {
+    const SafePoints *points;
+    const char *activity;
+    int depth;
+} Walk;
+
+static int consider_frame(Dwfl_Frame *frame, void *context)
+{
+    Walk *walk = context;
+    Dwarf_Addr pc;
+    bool is_exact;
+    if (!dwfl_frame_pc(frame, &pc, &is_exact))
+        return DWARF_CB_ABORT;
+    walk->activity = find_hazard(walk->points->callers, is_exact ? pc : pc - 1);
+    return walk->activity || ++walk->depth == MOST_FRAMES ? DWARF_CB_ABORT : DWARF_CB_OK;
+}
+
+const char *safe_points_object(SafePoints *points, const Tracee *tracee)
+{
+    const char *activity = tracee->is_waiting
+                               ? NULL
+                               : find_hazard(points->leaves, cpu_describe(&tracee->registers).pc);
+    if (activity)
+        return activity;
+    if (!has_stack_room(points, tracee))
+        return "on a small or foreign stack";
+    Walk walk = {points, NULL, 0};
+    dwfl_getthread_frames(points->unwinder, tracee->tid, consider_frame, &walk);
+    return walk.activity;
+}

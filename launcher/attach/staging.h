@@ -1,0 +1,16 @@
+// Puts what the collector needs where the process can reach it, which may be in another mount
+// namespace, or as another user.
+#pragma once
+
+#include "launcher/attach/target.h"
+#include "launcher/options.h"
+
+typedef struct {
+    char *library;    // for dlopen in the process
+    char **variables; // the collector's, with paths as the process sees them
+} Staging;
+
+// Makes the folder and the configuration. Returns an exit status, and has said what failed.
+int staging_prepare(Staging *staging, const LaunchOptions *options, const Target *target);
+void staging_clear(Staging *staging);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Staging, staging_clear)

@@ -1,0 +1,165 @@
+#include "launcher/attach/target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/cli/command.h"
+#include "launcher/attach/cpu.h"
+#include "launcher/attach/refusal.h"
+
+#define DELETED " (deleted)"
+
+char *process_read(pid_t pid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
+}
+
+static void clear_mapping(void *mapping)
+{
+    g_free(((Mapping *)mapping)->name);
+}
+
+GArray *target_read_mappings(const Target *target)
+{
+    GArray *mappings = g_array_new(false, false, sizeof(Mapping));
+    g_array_set_clear_func(mappings, clear_mapping);
+    g_autofree char *text = process_read(target->pid, "maps");
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        Mapping mapping;
+        char access[5];
+        int name_at = 0;
+        if (sscanf(*line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %n", &mapping.start,
+                   &mapping.end, access, &mapping.offset, &name_at) != 4)
+            continue;
+        mapping.is_executable = strchr(access, 'x');
+        mapping.name = g_strdup(*line + name_at);
+        g_array_append_val(mappings, mapping);
+    }
+    return mappings;
+}
+
+bool target_sees(const Target *target, const char *path, const char *own_path)
+{
+    g_autofree char *through_root = g_strdup_printf("/proc/%d/root%s", target->pid, path);
+    struct stat theirs, ours;
+    return stat(through_root, &theirs) == 0 && stat(own_path, &ours) == 0 &&
+           theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+}
+
+static char *find_file(const Target *target, const Mapping *mapping)
+{
+    if (g_str_has_suffix(mapping->name, DELETED))
+        return g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, target->pid,
+                               mapping->start, mapping->end);
+    return target_sees(target, mapping->name, mapping->name)
+               ? g_strdup(mapping->name)
+               : g_strdup_printf("/proc/%d/root%s", target->pid, mapping->name);
+}
+
+static void clear_module(void *item)
+{
+    TargetModule *module = item;
+    g_free(module->name);
+    g_free(module->path);
+    if (module->image)
+        elf_image_close(module->image);
+}
+
+// `first` is the mapping of the start of its file.
+static void add_module(Target *target, const Mapping *first, bool is_program)
+{
+    TargetModule module = {g_path_get_basename(first->name), find_file(target, first),
+                           .start = first->start};
+    Problem problem;
+    module.image = elf_image_open(module.path, &problem);
+    const Elf64_Phdr *lowest = module.image ? elf_image_segment(module.image, PT_LOAD) : NULL;
+    if (!lowest) {
+        clear_module(&module);
+        return;
+    }
+    module.bias = first->start - (lowest->p_vaddr - lowest->p_offset);
+    size_t count;
+    const Elf64_Phdr *segments = elf_image_segments(module.image, &count);
+    for (size_t i = 0; i < count; i++)
+        if (segments[i].p_type == PT_LOAD)
+            module.end = module.bias + segments[i].p_vaddr + segments[i].p_memsz;
+    g_array_insert_val(target->modules, is_program ? 0 : target->modules->len, module);
+}
+
+// A module is a file that is mapped from its start, and then or further on as code.
+static void find_modules(Target *target)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", target->pid);
+    g_autofree char *program = g_file_read_link(link, NULL);
+    g_autoptr(GArray) mappings = target_read_mappings(target);
+    const Mapping *first = NULL;
+    for (guint i = 0; i < mappings->len; i++) {
+        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
+        if (mapping->name[0] == '/' && mapping->offset == 0)
+            first = mapping;
+        if (first && mapping->is_executable && strcmp(first->name, mapping->name) == 0) {
+            add_module(target, first, g_strcmp0(first->name, program) == 0);
+            first = NULL;
+        }
+    }
+}
+
+const TargetModule *target_find_module(const Target *target, const char *glob)
+{
+    for (guint i = 0; i < target->modules->len; i++) {
+        const TargetModule *module = &g_array_index(target->modules, TargetModule, i);
+        if (g_pattern_match_simple(glob, module->name))
+            return module;
+    }
+    return NULL;
+}
+
+bool target_open(Target *target, pid_t pid, GError **error)
+{
+    *target =
+        (Target){pid, .memory = -1, .modules = g_array_new(false, false, sizeof(TargetModule))};
+    g_array_set_clear_func(target->modules, clear_module);
+    g_autofree char *status = process_read(pid, "status");
+    if (!refusal_check_status(pid, status, error))
+        return false;
+    target->name = g_strchomp(process_read(pid, "comm"));
+    target->user = status_number(status, "Uid", 1);
+    target->group = status_number(status, "Gid", 1);
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
+    target->memory = open(path, O_RDWR | O_CLOEXEC);
+    if (target->memory < 0)
+        return refusal_explain(pid, errno, error);
+    find_modules(target);
+    if (!target->modules->len ||
+        elf_image_machine(g_array_index(target->modules, TargetModule, 0).image) != cpu_elf_machine)
+        return command_fail(error,
+                            "process %d (%s) runs no readable 64-bit program for " LIBRECORD_ARCH,
+                            pid, target->name);
+    return true;
+}
+
+void target_close(Target *target)
+{
+    if (target->memory > 0)
+        close(target->memory);
+    g_clear_pointer(&target->modules, g_array_unref);
+    g_free(target->name);
+}
+
+bool target_read(const Target *target, uint64_t address, void *bytes, size_t size)
+{
+    return pread(target->memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+bool target_write(const Target *target, uint64_t address, const void *bytes, size_t size)
+{
+    return pwrite(target->memory, bytes, size, (off_t)address) == (ssize_t)size;
+}

@@ -1,0 +1,53 @@
+// The process to attach to, as /proc shows it, and whether that can be done.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/elf/image.h"
+
+typedef struct {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    bool is_executable;
+    char *name;
+} Mapping;
+
+typedef struct {
+    char *name; // the last part of its path
+    char *path; // by which this process can read it
+    ElfImage *image;
+    uint64_t bias;
+    uint64_t start;
+    uint64_t end;
+} TargetModule;
+
+typedef struct {
+    pid_t pid;
+    char *name;
+    uid_t user;
+    gid_t group;
+    int memory;      // /proc/PID/mem, which reaches nothing once the process has ended or exec'd
+    GArray *modules; // of TargetModule, the program first
+} Target;
+
+// The error says what is in the way, and what to do about it.
+bool target_open(Target *target, pid_t pid, GError **error);
+void target_close(Target *target);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Target, target_close)
+
+// The first module whose name matches the glob, or NULL.
+const TargetModule *target_find_module(const Target *target, const char *glob);
+// An array of Mapping, as they are now.
+GArray *target_read_mappings(const Target *target);
+bool target_read(const Target *target, uint64_t address, void *bytes, size_t size);
+// Writes also where the process itself may not.
+bool target_write(const Target *target, uint64_t address, const void *bytes, size_t size);
+// Whether `path` leads the process to the file that `own_path` leads us to.
+bool target_sees(const Target *target, const char *path, const char *own_path);
+
+// The text of /proc/PID/NAME, which is empty if that cannot be read.
+char *process_read(pid_t pid, const char *name);

@@ -1,0 +1,133 @@
+#include "launcher/attach/tracee.h"
+
+#include <elf.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include "launcher/attach/target.h"
+
+enum { SYSCALL_STOP = SIGTRAP | 0x80, EVENT_STOP = 128, NS_PER_US = 1000 };
+
+static char *read_about(pid_t pid, pid_t tid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("task/%d/%s", tid, name);
+    return process_read(pid, path);
+}
+
+bool tracee_is_gone(pid_t pid, pid_t tid)
+{
+    g_autofree char *status = read_about(pid, tid, "stat");
+    return wait_is_for_good(status);
+}
+
+GArray *tracees_list(pid_t pid, GHashTable *known)
+{
+    GArray *tracees = g_array_new(false, true, sizeof(Tracee));
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        Tracee tracee = {.tid = (pid_t)strtol(name, NULL, 10)};
+        if ((known && g_hash_table_contains(known, GINT_TO_POINTER(tracee.tid))) ||
+            tracee_is_gone(pid, tracee.tid))
+            continue;
+        g_autofree char *wait = read_about(pid, tracee.tid, "syscall");
+        wait_parse(wait, &tracee.seen);
+        g_array_append_val(tracees, tracee);
+    }
+    return tracees;
+}
+
+size_t tracee_read_set(pid_t tid, int set, void *bytes, size_t size)
+{
+    struct iovec span = {bytes, size};
+    return ptrace(PTRACE_GETREGSET, tid, (long)set, &span) == 0 ? span.iov_len : 0;
+}
+
+bool tracee_write_set(pid_t tid, int set, const void *bytes, size_t size)
+{
+    return ptrace(PTRACE_SETREGSET, tid, (long)set, &(struct iovec){(void *)bytes, size}) == 0;
+}
+
+int tracee_seize(Tracee *tracee)
+{
+    int error = ptrace(PTRACE_SEIZE, tracee->tid, 0L, (long)PTRACE_O_TRACESYSGOOD) == 0 ? 0 : errno;
+    tracee->state = error ? TRACEE_GONE : TRACEE_RUNNING;
+    return error;
+}
+
+void tracee_interrupt(const Tracee *tracee)
+{
+    ptrace(PTRACE_INTERRUPT, tracee->tid, 0L, 0L);
+}
+
+static void note_status(Tracee *tracee, int status)
+{
+    int number = WSTOPSIG(status);
+    bool is_event = status >> 16 == EVENT_STOP;
+    if (!WIFSTOPPED(status) ||
+        !tracee_read_set(tracee->tid, NT_PRSTATUS, &tracee->registers, sizeof tracee->registers))
+        tracee->state = TRACEE_GONE;
+    else if (number == SYSCALL_STOP)
+        tracee->state = TRACEE_AT_SYSCALL;
+    else
+        tracee->state = is_event && number == SIGTRAP ? TRACEE_HALTED : TRACEE_SIGNALLED;
+    // An event with another signal is a stop of the whole process, which lasts after we let go.
+    tracee->signal = tracee->state == TRACEE_SIGNALLED && !is_event ? number : 0;
+}
+
+bool tracee_await(Tracee *tracee, int64_t deadline_us)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    while (tracee->state == TRACEE_RUNNING) {
+        int status = 0;
+        if (waitpid(tracee->tid, &status, __WALL | WNOHANG) != 0) {
+            note_status(tracee, status);
+            break;
+        }
+        int64_t left = deadline_us - g_get_monotonic_time();
+        if (left <= 0)
+            return false;
+        sigtimedwait(&child, NULL,
+                     &(struct timespec){left / G_USEC_PER_SEC, left % G_USEC_PER_SEC * NS_PER_US});
+    }
+    return true;
+}
+
+bool tracee_await_halt(Tracee *tracee, int64_t deadline_us)
+{
+    if (tracee->state != TRACEE_RUNNING)
+        return true;
+    if (!tracee_await(tracee, deadline_us))
+        return false;
+    if (tracee->state != TRACEE_GONE) {
+        CpuRegisters found = tracee->registers;
+        tracee->is_waiting = cpu_mend_wait(&tracee->registers, &tracee->seen);
+        if (memcmp(&found, &tracee->registers, sizeof found) != 0)
+            tracee_store_registers(tracee);
+    }
+    return true;
+}
+
+void tracee_continue(Tracee *tracee, bool to_syscall)
+{
+    ptrace(to_syscall ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, 0L, (long)tracee->signal);
+    tracee->state = TRACEE_RUNNING;
+}
+
+bool tracee_store_registers(const Tracee *tracee)
+{
+    return tracee_write_set(tracee->tid, NT_PRSTATUS, &tracee->registers, sizeof tracee->registers);
+}
+
+void tracee_release(Tracee *tracee)
+{
+    if (tracee->state != TRACEE_GONE)
+        ptrace(PTRACE_DETACH, tracee->tid, 0L, (long)tracee->signal);
+    tracee->state = TRACEE_GONE;
+}
