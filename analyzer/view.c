@@ -22,7 +22,8 @@ bool view_run(GType type, Analysis *analysis, GError **error)
     if (interface->info->needs_calls && !analysis_require_calls(analysis, error))
         return false;
     if (interface->info->ignores_groups && analysis->selection->group_by)
-        command_message("--%s makes no groups; --where picks the calls with one value", interface->info->name);
+        command_message("--%s makes no groups; --where picks the calls with one value",
+                        interface->info->name);
     if (interface->info->opens_output)
         return interface->render(analysis, NULL, error);
 

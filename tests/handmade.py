@@ -60,7 +60,7 @@ class Ledger:
 
     def tally(self, thread, function, durations=(), untimed=0, lost=0, abandoned=0):
         tally = self.add(2, struct.pack(
-            "<QIIQQQQq", thread, function, lost, sum(durations), min(durations, default=2**64 - 1),
+            "<I4xIIQQQQq", thread, function, lost, sum(durations), min(durations, default=2**64 - 1),
             max(durations, default=0), untimed, abandoned))
         rows = {}
         for duration in durations:

@@ -140,7 +140,8 @@ CallTree *call_tree_of_calls(Recording *recording, const Selection *selection, G
 {
     static const CallVisitor visitor = {.open = open_call, .close = close_call};
     g_autoptr(CallTree) tree = call_tree_new(WEIGHT_NS);
-    Builder builder = {tree, recording, selection->group_by, recording->functions->len + MOST_GROUPS};
+    Builder builder = {tree, recording, selection->group_by,
+                       recording->functions->len + MOST_GROUPS};
     if (!walk_calls(recording, selection, &visitor, &builder, error))
         return NULL;
     call_tree_finish(tree);

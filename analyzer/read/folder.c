@@ -63,7 +63,8 @@ static bool try_lock(int descriptor, int kind)
 // Recording processes share the lock. An exclusive holder is only asking the same question.
 static bool has_recorders(int descriptor)
 {
-    return !try_lock(descriptor, LOCK_EX) && try_lock(descriptor, LOCK_SH) && !try_lock(descriptor, LOCK_EX);
+    return !try_lock(descriptor, LOCK_EX) && try_lock(descriptor, LOCK_SH) &&
+           !try_lock(descriptor, LOCK_EX);
 }
 
 static bool read_session(Folder *folder, GError **error)

@@ -72,6 +72,13 @@ static bool read_tally(Reader *reader, uint64_t offset, LedgerBlock block)
     return true;
 }
 
+static GArray *buckets_of(TallyEntry *entry)
+{
+    if (!entry->buckets)
+        entry->buckets = g_array_new(false, false, sizeof(BucketCount));
+    return entry->buckets;
+}
+
 static bool read_buckets(Reader *reader, uint64_t offset, LedgerBlock block)
 {
     LedgerBuckets buckets = {0};
@@ -85,11 +92,8 @@ static bool read_buckets(Reader *reader, uint64_t offset, LedgerBlock block)
     TallyEntry *entry = &g_array_index(reader->ledger->tallies, TallyEntry, index);
     for (unsigned column = 0; column < HISTOGRAM_COLUMNS; column++) {
         BucketCount found = {buckets.row * HISTOGRAM_COLUMNS + column, buckets.counts[column]};
-        if (!found.count)
-            continue;
-        if (!entry->buckets)
-            entry->buckets = g_array_new(false, false, sizeof(BucketCount));
-        g_array_append_val(entry->buckets, found);
+        if (found.count)
+            g_array_append_val(buckets_of(entry), found);
     }
     return true;
 }
@@ -141,6 +145,33 @@ static bool read_blocks(Reader *reader)
     return true;
 }
 
+static void count_one_more(GArray *buckets, uint32_t bucket)
+{
+    for (size_t i = 0; i < buckets->len; i++) {
+        if (g_array_index(buckets, BucketCount, i).bucket == bucket) {
+            g_array_index(buckets, BucketCount, i).count++;
+            return;
+        }
+    }
+    g_array_append_vals(buckets, &(BucketCount){bucket, 1}, 1);
+}
+
+// Reads the tallies afresh, now that their buckets have been read.
+static bool read_latest_calls(Reader *reader)
+{
+    reader->window_end = 0;
+    for (size_t i = 0; i < reader->ledger->tallies->len; i++) {
+        TallyEntry *entry = &g_array_index(reader->ledger->tallies, TallyEntry, i);
+        if (!fetch(reader, entry->offset, &entry->tally, sizeof entry->tally))
+            return false;
+        if (entry->tally.latest > HISTOGRAM_BUCKETS)
+            return fail_at(reader, entry->offset, "a tally's latest call is out of range");
+        if (entry->tally.latest)
+            count_one_more(buckets_of(entry), entry->tally.latest - 1);
+    }
+    return true;
+}
+
 static bool read_ledger(Reader *reader)
 {
     LedgerHeader *header = &reader->ledger->header;
@@ -157,7 +188,7 @@ static bool read_ledger(Reader *reader)
         return command_fail(reader->error, "%s: ledger version %u; this analyze reads version %d",
                             reader->file.path, header->version, LEDGER_VERSION);
     header->name[sizeof header->name - 1] = '\0';
-    return read_blocks(reader);
+    return read_blocks(reader) && read_latest_calls(reader);
 }
 
 static void clear_tally(void *entry)

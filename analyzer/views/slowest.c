@@ -20,10 +20,10 @@ typedef struct {
 } Callee;
 
 typedef struct {
-    uint64_t number; // in the order of opening
-    Call call;       // without its texts and its caller
+    uint64_t number;   // in the order of opening
+    Call call;         // without its texts and its caller
     const char *group; // the value of --group-by, or NULL; equal values are one pointer
-    GArray *callees; // of Callee
+    GArray *callees;   // of Callee
     char *summary, *arguments, *result, *callers, *usage;
 } SlowCall;
 
@@ -199,7 +199,8 @@ static void write_csv(const SlowCall *slow, CsvWriter *csv)
                            slow->callers,
                            callees,
                            function_module_name(call->function),
-                           call->thread->process->run->label, slow->group};
+                           call->thread->process->run->label,
+                           slow->group};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         csv_text(csv, texts[i]);
     csv_end_row(csv);

@@ -39,7 +39,10 @@ static bool gather(Parts *parts)
 static int compare_parts(const void *left_item, const void *right_item)
 {
     const Part *left = left_item, *right = right_item;
-    return (left->function > right->function) - (left->function < right->function);
+    if (left->function != right->function)
+        return left->function > right->function ? 1 : -1;
+    // Buckets must be read before their tally.
+    return (left->block->kind == LEDGER_TALLY) - (right->block->kind == LEDGER_TALLY);
 }
 
 static int compare_rows(const void *left_item, const void *right_item)
@@ -50,8 +53,13 @@ static int compare_rows(const void *left_item, const void *right_item)
     return strcmp(left->name, right->name);
 }
 
-static void add_tally(RecordFunction *row, const LedgerTally *tally)
+static void add_tally(RecordFunction *row, uint64_t *histogram, const LedgerTally *tally)
 {
+    uint32_t latest = __atomic_load_n(&tally->latest, __ATOMIC_ACQUIRE);
+    if (latest) {
+        histogram[latest - 1]++;
+        row->timed_count++;
+    }
     row->count += tally->untimed;
     row->total_ns += tally->total_ns;
     row->min_ns = tally->min_ns < row->min_ns ? tally->min_ns : row->min_ns;
@@ -89,7 +97,7 @@ static RecordFunction summarise(const Part **next, const Part *end, uint64_t *hi
     for (; *next < end && (*next)->function == function; ++*next) {
         const LedgerBlock *block = (*next)->block;
         if (block->kind == LEDGER_TALLY)
-            add_tally(&row, (const LedgerTally *)block);
+            add_tally(&row, histogram, (const LedgerTally *)block);
         else
             add_buckets(&row, histogram, (const LedgerBuckets *)block);
     }

@@ -12,7 +12,8 @@
 //   arch_ticks              the cycle counter
 //   arch_thread_pointer
 //   arch_quick_return_address  of the call that a quick entry thunk reports
-//   arch_add, arch_swap_if  updates that a signal handler cannot split; other threads can
+//   arch_add, arch_swap_if, arch_exchange
+//                           updates that a signal handler cannot split; other threads can
 //   ArchRegisters           what the general thunks saved, and its accessors:
 //     arch_arguments, arch_stack_arguments, arch_results, arch_stack_position,
 //     arch_return_address, arch_set_return_address, arch_fingerprint

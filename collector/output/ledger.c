@@ -83,6 +83,8 @@ static long add_extent(size_t needed)
     uint32_t number = ledger.number ?: session_new_file_number();
     size_t size = ledger.size / 2 > FIRST_EXTENT_SIZE ? ledger.size / 2 : FIRST_EXTENT_SIZE;
     size = page_ceiling(size < FILE_FILLER_MOST ? size : FILE_FILLER_MOST);
+    if (ledger.size + size > LEDGER_LARGEST_SIZE)
+        return -EFBIG;
     long address = settings.folder
                        ? map_from_file(number, &size, page_ceiling(sizeof(LedgerHeader) + needed))
                        : ((long)pages_allocate(size) ?: -ENOMEM);

@@ -54,6 +54,19 @@ static inline char *records_put_milliseconds(char *out, const Millisecond *milli
     return out + millisecond->length;
 }
 
+// By branches, which the fence keeps: addresses depend on the result, and as in tally_try_add, a
+// prediction is quicker than the clock.
+static inline size_t records_count_digits(uint32_t value)
+{
+    size_t count = 2;
+    for (uint32_t bound = 100; __builtin_expect(value >= bound, false); bound *= 10, count++)
+        signal_fence();
+    if (__builtin_expect(value >= 10, true))
+        return count;
+    signal_fence();
+    return 1;
+}
+
 // Takes a call that lies within the millisecond of the last one, so that only six digits of each
 // time are new. `at` is the cursor as it was before `leave` was read.
 __attribute__((always_inline)) static inline bool
@@ -66,9 +79,7 @@ records_try_text(Stream *stream, char *at, const Hook *hook, uint64_t enter, uin
         return false;
     uint32_t duration = leave - enter;
     size_t size =
-        hook->head_length + 2 * (current->length + 7) + 2 + (duration > 9) + (duration > 99);
-    if (duration > 999)
-        size += 1 + (duration > 9999) + (duration > 99999);
+        hook->head_length + 2 * (current->length + 7) + records_count_digits(duration) + 1;
     char *outer, *end = at + size;
     if (__builtin_expect(!stream_claim(stream, at, size, &outer), false))
         return false;

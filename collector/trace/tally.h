@@ -23,11 +23,13 @@ static inline Tally *tally_find(const Thread *thread, uint32_t function)
 }
 
 // Returns false, having added nothing, if the duration's row of buckets is not there yet.
+//
+// The buckets lag by one call. Under speculative store bypass disable, which many clouds force,
+// every later load would wait for the clock to yield the address of this call's bucket.
 __attribute__((always_inline)) static inline bool tally_try_add(Tally *tally, uint64_t duration)
 {
     unsigned bucket = histogram_bucket(duration);
-    uint64_t *row = tally->rows[bucket / HISTOGRAM_COLUMNS];
-    if (!row)
+    if (__builtin_expect(!tally->rows[bucket / HISTOGRAM_COLUMNS], false))
         return false;
     LedgerTally *stored = tally->stored;
     for (uint64_t least; __builtin_expect(duration < (least = stored->min_ns), false);)
@@ -35,7 +37,9 @@ __attribute__((always_inline)) static inline bool tally_try_add(Tally *tally, ui
     for (uint64_t most; __builtin_expect(duration > (most = stored->max_ns), false);)
         arch_swap_if(&stored->max_ns, most, duration);
     arch_add(&stored->total_ns, duration);
-    arch_add(&row[bucket % HISTOGRAM_COLUMNS], 1);
+    uint32_t earlier = arch_exchange(&stored->latest, bucket + 1);
+    if (__builtin_expect(earlier--, true))
+        arch_add(&tally->rows[earlier / HISTOGRAM_COLUMNS][earlier % HISTOGRAM_COLUMNS], 1);
     return true;
 }
 

@@ -12,6 +12,7 @@
 #include "common/format/histogram.h"
 
 #define LEDGER_MAGIC "LRLEDGR"
+#define LEDGER_LARGEST_SIZE UINT32_MAX
 enum { LEDGER_VERSION = 1, LEDGER_ALIGNMENT = 64 };
 
 typedef struct {
@@ -48,10 +49,12 @@ typedef struct {
 } LedgerThread;
 
 // One thread's calls of one function that are in no record file. Those that were timed are in
-// the LedgerBuckets that refer to it.
+// the LedgerBuckets that refer to it, but for the latest. Read that after the buckets, and no call
+// of a running thread is seen twice.
 typedef struct {
     LedgerBlock block;
-    uint64_t thread; // offset of a LedgerThread
+    uint32_t thread; // offset of a LedgerThread
+    uint32_t latest; // 1 + the bucket of the latest timed call; 0 before the first
     uint32_t function;
     uint32_t lost; // how many of the timed ones a fault kept out of the file; stops at UINT32_MAX
     uint64_t total_ns;

@@ -1,5 +1,5 @@
-// Calls tiny functions in a loop, and prints the nanoseconds that one call took and the resident KiB.
-// usage: calls MODE COUNT
+// Calls tiny functions in a loop, and prints the nanoseconds that one call took and the resident
+// KiB. usage: calls MODE COUNT
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>

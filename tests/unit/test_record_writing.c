@@ -50,8 +50,8 @@ static void test_text_line_fills_exactly_its_claim(void)
                        name, enter, enter + duration, duration);
         expected[8 + length] = '\n';
 
-        g_assert_false(
-            records_try_text(&stream, stream.cursor, &hook, enter, enter + MILLISECOND_NS));
+        uint64_t too_late = enter + g_rand_int_range(random, 1, 3) * (uint64_t)MILLISECOND_NS;
+        g_assert_false(records_try_text(&stream, stream.cursor, &hook, enter, too_late));
         g_assert_false(
             records_try_text(&stream, stream.cursor - 1, &hook, enter, enter + duration));
         g_assert_true(records_try_text(&stream, stream.cursor, &hook, enter, enter + duration));

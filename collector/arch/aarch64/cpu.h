@@ -148,3 +148,15 @@ static inline bool arch_swap_if(uint64_t *word, uint64_t expected, uint64_t desi
                      : "cc", "memory");
     return found == expected;
 }
+
+static inline uint32_t arch_exchange(uint32_t *word, uint32_t desired)
+{
+    uint32_t found, failed;
+    __asm__ volatile("1: ldxr %w0, %2\n"
+                     "   stxr %w1, %w3, %2\n"
+                     "   cbnz %w1, 1b"
+                     : "=&r"(found), "=&r"(failed), "+Q"(*word)
+                     : "r"(desired)
+                     : "memory");
+    return found;
+}

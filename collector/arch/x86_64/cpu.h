@@ -110,3 +110,18 @@ static inline bool arch_swap_if(uint64_t *word, uint64_t expected, uint64_t desi
                      : "memory");
     return swapped;
 }
+
+// xchg would lock the bus. The result is that of the plain load, which is known sooner.
+static inline uint32_t arch_exchange(uint32_t *word, uint32_t desired)
+{
+    for (;;) {
+        uint32_t found = __atomic_load_n(word, __ATOMIC_RELAXED), expected = found;
+        bool swapped;
+        __asm__ volatile("cmpxchgl %3, %1"
+                         : "=@ccz"(swapped), "+m"(*word), "+a"(expected)
+                         : "r"(desired)
+                         : "memory");
+        if (__builtin_expect(swapped, true))
+            return found;
+    }
+}
