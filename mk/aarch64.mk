@@ -11,6 +11,6 @@ ifeq ($(HOST_ARCH),aarch64)
 	@echo "make test runs these tests natively here"
 else
 	@$(MAKE) ARCH=aarch64 BUILD=build/aarch64 all
-	$(PYTHON) -m pytest -n $(shell nproc) --arch aarch64 --build build/aarch64 $(EMULATED_TESTS) \
+	$(PYTHON) -m pytest -n $(shell nproc) --arch=aarch64 --build=build/aarch64 $(EMULATED_TESTS) \
 		-k '$(EMULATED_CHOICE)' $(T)
 endif

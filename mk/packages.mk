@@ -28,7 +28,7 @@ test: packaged-files $(COMMAND_NAMES:%=$(BUILD)/static/%)
 OLD_GLIBC ?= $(BUILD)/glibc-2.17
 test-old-glibc: dist ## Trace a program under glibc 2.17, which micromamba fetches
 	@scripts/fetch-old-glibc.sh '$(OLD_GLIBC)'
-	OLD_GLIBC='$(abspath $(OLD_GLIBC))' $(PYTHON) -m pytest --build $(BUILD) tests/e2e/old_glibc.py
+	OLD_GLIBC='$(abspath $(OLD_GLIBC))' $(PYTHON) -m pytest --build=$(BUILD) tests/e2e/old_glibc.py
 
 # A man page is made of its command's --help, so a cross build asks this machine's commands.
 ifeq ($(ARCH),$(HOST_ARCH))

@@ -19,7 +19,7 @@ sanitized-unit-tests: | $(AFTER_SETUP)
 	@$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' unit-tests
 
 test: all unit-tests sanitized-unit-tests ## Run the tests; T='-k fork' picks some
-	$(PYTHON) -m pytest -n $(shell nproc) --build $(BUILD) $(T)
+	$(PYTHON) -m pytest -n $(shell nproc) --build=$(BUILD) $(T)
 
 # Lets the end-to-end tests compare the symbolizer with LLVM's.
 $(BUILD)/tests/symbolize: $(BUILD)/obj/tests/drivers/symbolize.o $(BUILD)/obj/common.a
