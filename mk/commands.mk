@@ -3,7 +3,7 @@
 
 COMMAND_PACKAGES := glib-2.0 gobject-2.0 libelf libdw liblzma zlib capstone inih
 COMMAND_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(COMMAND_PACKAGES))) \
-	-Icollector/arch/$(ARCH) -Icommon/live/$(ARCH)
+	-Icollector/arch/$(ARCH) -Icommon/live/$(ARCH) -Ianalyzer/read/$(ARCH)
 COMMAND_LIBS = -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(COMMAND_PACKAGES)) -liberty -lm -pthread \
 	-Wl,--export-dynamic-symbol=librecord_is_own_command
 

@@ -99,17 +99,6 @@ void distribution_store(Distribution *distribution, uint64_t ns)
     distribution->few[distribution->few_count++] = ns;
 }
 
-static void add_sums(Distribution *distribution, uint64_t count, uint64_t total_ns, uint64_t min_ns,
-                     uint64_t max_ns)
-{
-    if (!count)
-        return;
-    distribution->min_ns = distribution->count ? MIN(distribution->min_ns, min_ns) : min_ns;
-    distribution->max_ns = MAX(distribution->max_ns, max_ns);
-    distribution->count += count;
-    distribution->total_ns += total_ns;
-}
-
 static void append_estimates(Distribution *distribution, const void *estimates, size_t length)
 {
     if (!distribution->estimates)
@@ -123,9 +112,10 @@ void distribution_add_estimates(Distribution *distribution, const DurationCount 
     uint64_t count = 0;
     for (size_t i = 0; i < length; i++)
         count += estimates[i].count;
-    add_sums(distribution, count, total_ns, min_ns, max_ns);
-    if (count)
-        append_estimates(distribution, estimates, length);
+    if (!count)
+        return;
+    distribution_add_sums(distribution, count, total_ns, min_ns, max_ns);
+    append_estimates(distribution, estimates, length);
 }
 
 static void absorb_page(DurationPage *into, DurationPage *from)
@@ -149,7 +139,8 @@ static void absorb_far_page(void *number, void *page, void *into)
 
 void distribution_absorb(Distribution *into, Distribution *from)
 {
-    add_sums(into, from->count, from->total_ns, from->min_ns, from->max_ns);
+    if (from->count)
+        distribution_add_sums(into, from->count, from->total_ns, from->min_ns, from->max_ns);
     if (from->near && !into->near)
         begin_pages(into);
     for (size_t i = 0; i < from->few_count; i++)

@@ -35,21 +35,36 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Distribution, distribution_clear)
 
 void distribution_store(Distribution *distribution, uint64_t ns);
 
+// The counters of the page that `ns` lies in, or NULL if it has none yet. Whoever adds to them must
+// also call distribution_add_sums.
+static inline uint64_t *distribution_find_counters(const Distribution *distribution, uint64_t ns)
+{
+    if (G_UNLIKELY(!distribution->near || ns >= NEAR_PAGES * DURATION_PAGE_NS))
+        return NULL;
+    const DurationPage *page = &distribution->near[ns >> DURATION_PAGE_BITS];
+    return G_LIKELY(!page->capacity) ? page->data : NULL;
+}
+
+// `count` is not 0.
+static inline void distribution_add_sums(Distribution *distribution, uint64_t count,
+                                         uint64_t total_ns, uint64_t min_ns, uint64_t max_ns)
+{
+    if (G_UNLIKELY(!distribution->count || min_ns < distribution->min_ns))
+        distribution->min_ns = min_ns;
+    if (G_UNLIKELY(max_ns > distribution->max_ns))
+        distribution->max_ns = max_ns;
+    distribution->count += count;
+    distribution->total_ns += total_ns;
+}
+
 static inline void distribution_add(Distribution *distribution, uint64_t ns)
 {
-    if (G_UNLIKELY(!distribution->count++ || ns < distribution->min_ns))
-        distribution->min_ns = ns;
-    if (G_UNLIKELY(ns > distribution->max_ns))
-        distribution->max_ns = ns;
-    distribution->total_ns += ns;
-    if (G_LIKELY(distribution->near && ns < NEAR_PAGES * DURATION_PAGE_NS)) {
-        DurationPage *page = &distribution->near[ns >> DURATION_PAGE_BITS];
-        if (G_LIKELY(page->data && !page->capacity)) {
-            ((uint64_t *)page->data)[ns % DURATION_PAGE_NS]++;
-            return;
-        }
-    }
-    distribution_store(distribution, ns);
+    uint64_t *counters = distribution_find_counters(distribution, ns);
+    distribution_add_sums(distribution, 1, ns, ns, ns);
+    if (G_LIKELY(counters))
+        counters[ns % DURATION_PAGE_NS]++;
+    else
+        distribution_store(distribution, ns);
 }
 
 // Adds durations that are only estimates, with their exact sum and extremes.

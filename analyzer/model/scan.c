@@ -1,12 +1,15 @@
 // The fast way to a profile. Workers take blocks from the end of each thread towards its start, and
 // sum each up on its own. Self time follows walk.h's rule, and is the one thing that crosses
 // blocks: time that no call of a block covers belongs to calls that are left in later blocks. So a
-// worker notes those gaps, waits for its turn, and hands them to the calls that are still open.
+// worker waits for its turn, and hands those gaps to the calls that are still open.
 #include "analyzer/model/catalog.h"
 #include "analyzer/model/parallel.h"
 #include "analyzer/model/profile_private.h"
 #include "analyzer/model/progress.h"
 #include "common/format/text.h"
+
+// So many calls of one function in a row are taken for a loop.
+enum { LOOP_REPEATS = 4 };
 
 typedef struct {
     uint64_t enter_ns;
@@ -45,10 +48,9 @@ typedef struct {
     ProfileRow **rows; // by function, for the table of `table_thread`
     size_t row_capacity;
     const Thread *table_thread;
-    // What is left of a block: the calls that were entered before it, and its gaps, latest first.
+    // What is left of a block: the calls that were entered before it, and the sum of its gaps.
     Frame *frames;
-    Gap *gaps;
-    size_t capacity, frame_count, gap_count;
+    size_t capacity, frame_count;
     uint64_t gap_total_ns;
 } __attribute__((aligned(64))) Worker;
 
@@ -100,8 +102,35 @@ static void prepare(Worker *worker, const Thread *thread, size_t call_count)
     if (worker->capacity <= call_count) {
         worker->capacity = 2 * call_count + 1;
         worker->frames = g_renew(Frame, worker->frames, worker->capacity);
-        worker->gaps = g_renew(Gap, worker->gaps, worker->capacity);
     }
+}
+
+// Large recordings are mostly loops. This sums up `call` and those before it for as long as they
+// are of its function, have no callees, were entered from `earliest_ns` on and last about as long.
+// Returns the first call that it leaves.
+static G_GNUC_NO_INLINE const BatchCall *sum_loop(const BatchCall *call, const BatchCall *first,
+                                                  uint64_t earliest_ns, ProfileRow *row)
+{
+    const BatchCall *const last = call;
+    const uint32_t function = call->function;
+    uint64_t ns = call->leave_ns - call->enter_ns;
+    const uint64_t page_ns = ns - ns % DURATION_PAGE_NS;
+    uint64_t *counters = distribution_find_counters(&row->durations, ns);
+    uint64_t total_ns = 0, min_ns = ns, max_ns = ns;
+    for (; counters && call > first; call--) {
+        ns = call->leave_ns - call->enter_ns;
+        if (call->function != function || call[-1].leave_ns >= call->enter_ns ||
+            call->enter_ns < earliest_ns || ns - page_ns >= DURATION_PAGE_NS)
+            break;
+        counters[ns - page_ns]++;
+        total_ns += ns;
+        min_ns = MIN(min_ns, ns);
+        max_ns = MAX(max_ns, ns);
+    }
+    if (call < last)
+        distribution_add_sums(&row->durations, last - call, total_ns, min_ns, max_ns);
+    row->self_ns += total_ns;
+    return call;
 }
 
 // The batch has calls. Frame 0 stands for all that is outside them.
@@ -110,14 +139,15 @@ static void sum_batch(Worker *worker, const Selection *selection, const Thread *
 {
     const uint64_t shortest_unwritten_ns = thread->shortest_unwritten_ns;
     const Selection window = *selection;
+    const BatchCall *const first = batch->calls;
     ProfileRow unselected = {0};
     ProfileRow gaps = {0};
-    uint64_t settled_ns = batch->calls[batch->call_count - 1].leave_ns;
+    uint64_t settled_ns = first[batch->call_count - 1].leave_ns;
     Frame *const outside = worker->frames;
     Frame *top = outside;
-    Gap *gap = worker->gaps;
     *outside = (Frame){.row = &gaps};
-    for (const BatchCall *call = batch->calls + batch->call_count; call-- > batch->calls;) {
+    uint32_t function = 0, repeats = 0;
+    for (const BatchCall *call = first + batch->call_count; call-- > first;) {
         const uint64_t enter_ns = call->enter_ns;
         const uint64_t leave_ns = call->leave_ns;
         for (; top->enter_ns > enter_ns; top--) {
@@ -127,22 +157,33 @@ static void sum_batch(Worker *worker, const Selection *selection, const Thread *
             settled_ns = start_ns;
         }
         top->row->self_ns += settled_ns - leave_ns;
-        if (top == outside)
-            *gap++ = (Gap){leave_ns, settled_ns};
         settled_ns = leave_ns;
-
-        *++top = (Frame){call, enter_ns, &unselected};
-        if (selection_has_time(&window, leave_ns)) {
-            ProfileRow *row = find_row(worker, call->function);
-            top->row = row;
-            if (G_UNLIKELY(leave_ns - enter_ns >= shortest_unwritten_ns))
-                row->lacks_self = true;
-            distribution_add(&row->durations, leave_ns - enter_ns);
+        if (!selection_has_time(&window, leave_ns)) {
+            *++top = (Frame){call, enter_ns, &unselected};
+            continue;
         }
+
+        ProfileRow *row = find_row(worker, call->function);
+        repeats = (repeats + 1) * (call->function == function);
+        function = call->function;
+        if (repeats >= LOOP_REPEATS && shortest_unwritten_ns == UINT64_MAX) {
+            uint64_t known_ns = row->self_ns;
+            const BatchCall *rest = sum_loop(call, first, MAX(top->enter_ns, window.from_ns), row);
+            if (rest < call) {
+                call = rest + 1;
+                top->row->self_ns += settled_ns - call->enter_ns - (row->self_ns - known_ns);
+                settled_ns = call->enter_ns;
+                continue;
+            }
+            repeats = 0;
+        }
+        *++top = (Frame){call, enter_ns, row};
+        if (G_UNLIKELY(leave_ns - enter_ns >= shortest_unwritten_ns))
+            row->lacks_self = true;
+        distribution_add(&row->durations, leave_ns - enter_ns);
     }
     outside->row = NULL;
     worker->frame_count = top - outside;
-    worker->gap_count = gap - worker->gaps;
     worker->gap_total_ns = gaps.self_ns;
 }
 
@@ -188,6 +229,25 @@ static void hand_over(Worker *worker, Seam *seam, const Batch *batch, Gap gap)
     }
 }
 
+// The gaps lie between the calls that no other of the batch encloses.
+static void hand_over_gaps(Worker *worker, Seam *seam, const Batch *batch)
+{
+    uint64_t rest_ns = worker->gap_total_ns;
+    const BatchCall *later = &batch->calls[batch->call_count - 1];
+    for (const BatchCall *call = later; call-- > batch->calls && innermost(seam);) {
+        if (innermost(seam)->enter_ns < batch->calls[0].leave_ns) {
+            add_self(worker, innermost(seam), rest_ns);
+            return;
+        }
+        if (call->enter_ns >= later->enter_ns)
+            continue;
+        Gap gap = {call->leave_ns, MAX(later->enter_ns, call->leave_ns)};
+        hand_over(worker, seam, batch, gap);
+        rest_ns -= gap.end_ns - gap.start_ns;
+        later = call;
+    }
+}
+
 static void stitch(Scan *scan, Worker *worker, Seam *seam, const Batch *batch)
 {
     uint64_t first_leave_ns = batch->calls[0].leave_ns;
@@ -195,15 +255,7 @@ static void stitch(Scan *scan, Worker *worker, Seam *seam, const Batch *batch)
     if (last_leave_ns > seam->settled_ns)
         scan->recording->losses.is_out_of_order = true;
     hand_over(worker, seam, batch, (Gap){last_leave_ns, seam->settled_ns});
-    uint64_t rest_ns = worker->gap_total_ns;
-    for (size_t i = 0; i < worker->gap_count && innermost(seam); i++) {
-        if (innermost(seam)->enter_ns < first_leave_ns) {
-            add_self(worker, innermost(seam), rest_ns);
-            break;
-        }
-        hand_over(worker, seam, batch, worker->gaps[i]);
-        rest_ns -= worker->gaps[i].end_ns - worker->gaps[i].start_ns;
-    }
+    hand_over_gaps(worker, seam, batch);
     hand_over(worker, seam, batch, (Gap){first_leave_ns, first_leave_ns});
     seam->later_calls += batch->call_count;
     for (size_t i = 1; i <= worker->frame_count; i++) {
@@ -301,7 +353,6 @@ static Profile *run_jobs(Scan *scan, ProfileSplit split, GError **error)
         block_reader_clear(&workers[i].reader);
         g_free(workers[i].rows);
         g_free(workers[i].frames);
-        g_free(workers[i].gaps);
     }
     return ok ? g_steal_pointer(&profile) : NULL;
 }

@@ -15,53 +15,83 @@ static inline const char *find_blank(const char *at)
     return at + __builtin_ctz(blanks);
 }
 
-// One bit for each of 48 bytes. The bits above are set, so that a search always finds one.
-static inline uint64_t find_blanks(const char *at)
+// Where the line that begins at `at` ends, or NULL.
+static inline const char *find_newline(const char *at, const char *end)
 {
-    return vector_find_blanks(at) | vector_find_blanks(at + VECTOR_BYTES) << VECTOR_BYTES |
-           (uint64_t)vector_find_blanks(at + 2 * VECTOR_BYTES) << 2 * VECTOR_BYTES |
-           UINT64_MAX << 3 * VECTOR_BYTES;
+    uint64_t newlines = vector_find_newlines(at) |
+                        vector_find_newlines(at + VECTOR_BYTES) << VECTOR_BYTES |
+                        (uint64_t)vector_find_newlines(at + 2 * VECTOR_BYTES) << 2 * VECTOR_BYTES;
+    return G_LIKELY(newlines) ? at + __builtin_ctzll(newlines) : memchr(at, '\n', end - at);
 }
 
-// Parses calls for as long as they are plain and in order, and returns where it stopped.
+// Reads a number of 1 to 7 digits, all in one word. Returns its end, or NULL.
+static inline const char *parse_short_number(const char *at, uint64_t *number)
+{
+    const uint64_t each_byte = 0x0101010101010101;
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    word ^= '0' * each_byte;
+    // A carry comes only out of a byte that is no digit, and spoils only those after it.
+    uint64_t others = (word | (word + (0x80 - 10) * each_byte)) & 0x80 * each_byte;
+    if (!others || (uint8_t)others)
+        return NULL;
+    size_t length = (size_t)__builtin_ctzll(others) / 8;
+    word <<= 64 - 8 * length;
+    word = (word * (10 << 8 | 1) >> 8) & 0x00ff00ff00ff00ff;
+    word = (word * (100 << 16 | 1) >> 16) & 0x0000ffff0000ffff;
+    *number = word * (10000ULL << 32 | 1) >> 32;
+    return at + length;
+}
+
+static inline bool begins_call(const char *line)
+{
+    return line[0] == LINE_CALL && line[1] == ' ';
+}
+
+// Parses calls for as long as they are in order, last under 10 ms, and have timestamps as long as
+// the first. Those seldom gain a digit, so there is no need to look for their ends. Returns where
+// it stopped.
 static const char *parse_plain_calls(Decoder *decoder, const char *line, const char *end)
 {
+    if (!begins_call(line))
+        return line;
+    const char *first_time = find_blank(line + 2) + 1;
+    const size_t digits = find_blank(first_time) - first_time;
+    if (digits < 1 || digits > VECTOR_BYTES)
+        return line;
+
     Batch *batch = &decoder->batch;
-    BatchCall *call = batch->calls + batch->call_count;
+    BatchCall *const first = batch->calls + batch->call_count;
+    BatchCall *call = first;
     uint64_t last_leave_ns = batch->call_count ? call[-1].leave_ns : 0;
-    while (line[0] == LINE_CALL && line[1] == ' ') {
+    do {
+        // Found on its own, so that the CPU can begin the next line before this one is done.
+        const char *newline = find_newline(line, end);
         const char *symbol_end = find_blank(line + 2);
-        const char *fields = symbol_end + 1;
-        uint64_t blanks = find_blanks(fields);
-        size_t first = __builtin_ctzll(blanks);
-        size_t second = __builtin_ctzll(blanks &= blanks - 1);
-        size_t third = __builtin_ctzll(blanks & (blanks - 1));
-        const char *const ends[] = {fields + first, fields + second, fields + third};
-        const size_t lengths[] = {first, second - first - 1, third - second - 1};
-        uint64_t times[3];
-        if (((lengths[0] - 1) | (lengths[1] - 1) | (lengths[2] - 1)) >= VECTOR_BYTES ||
-            symbol_end == line + 2 || *symbol_end != ' ' || *ends[0] != ' ' || *ends[1] != ' ' ||
-            !vector_parse_three(ends, lengths, times) || times[0] + times[2] != times[1] ||
-            times[1] < last_leave_ns)
+        const char *enter_end = symbol_end + 1 + digits;
+        const char *leave_end = enter_end + 1 + digits;
+        uint64_t times[2], duration_ns;
+        const char *duration_end = parse_short_number(leave_end + 1, &duration_ns);
+        if (!duration_end || symbol_end == line + 2 || *symbol_end != ' ' || *enter_end != ' ' ||
+            *leave_end != ' ' || !vector_parse_two(enter_end, leave_end, digits, times) ||
+            times[0] + duration_ns != times[1] || times[1] < last_leave_ns)
             break;
 
-        const char *newline = ends[2];
-        call->values_length = call->values_offset = 0;
-        if (*newline != '\n') {
-            const char *values = newline + 1;
-            if (*newline != ' ' || !(newline = memchr(values, '\n', end - values)) ||
-                (uint8_t)newline[-1] <= ' ')
+        *call = (BatchCall){.enter_ns = times[0], .leave_ns = last_leave_ns = times[1]};
+        if (*duration_end != '\n') {
+            if (*duration_end != ' ' || !newline || (uint8_t)newline[-1] <= ' ')
                 break;
-            call->values_offset = values - batch->bytes;
-            call->values_length = newline - values;
+            call->values_offset = duration_end + 1 - batch->bytes;
+            call->values_length = newline - (duration_end + 1);
         }
-        call->enter_ns = times[0];
-        call->leave_ns = last_leave_ns = times[1];
-        call->details = 0;
         call->function =
             name_cache_find_symbol(&decoder->names, (Span){line + 2, symbol_end - line - 2});
         call++;
         line = newline + 1;
+    } while (begins_call(line));
+    if (call > first) {
+        first->details = decoder->pending_details;
+        decoder->pending_details = 0;
     }
     batch->call_count = call - batch->calls;
     return line;
@@ -109,7 +139,7 @@ void decoder_parse_text(Decoder *decoder)
     const char *end = at + block->length;
     bool is_last_block = block->offset + block->length == block->file->end;
     while (true) {
-        if (!decoder->pending_details)
+        if (!decoder->pending_id)
             at = parse_plain_calls(decoder, at, end);
         if (at == end)
             return;

@@ -79,6 +79,17 @@ def test_figures_equal_an_independent_computation(work):
             durations[row["function"]][int(row["tid"]) - 10::2])
 
 
+def test_a_window_cuts_through_a_loop(work):
+    calls = one_after_another("f", [20 + i % 7 for i in range(30000)])
+    write_thread(work, [*calls, ("main", 0, 10**6)])
+    rows = by_function(work.table("-m", "--from", "100us", "--to", "500us"))
+    assert list(rows) == ["f"]
+    assert figures_of(rows["f"]) == expected_figures(
+        [leave - enter for _, enter, leave in calls if 100_000 <= leave < 500_000])
+    assert work.table("-m", "--from", "900us")[0]["self_ns"] == str(
+        10**6 - sum(leave - enter for _, enter, leave in calls))
+
+
 @pytest.mark.parametrize("calls, self_times", [
     ([("b", 10, 30), ("b", 40, 45), ("a", 0, 100)], {"a": 75, "b": 25}),
     ([("a", 20, 30), ("a", 10, 50), ("a", 0, 100)], {"a": 100}),

@@ -36,8 +36,23 @@ typedef struct {
     bool overlaps;
 } Plan;
 
+// The same function again and again, now and then with no time in between or for much longer.
+static void plan_loop(Plan *plan, size_t until)
+{
+    unsigned function = g_rand_int_range(plan->chance, 0, FUNCTIONS);
+    for (int left = g_rand_int_range(plan->chance, 1, 600); left && plan->calls->len < until;
+         left--) {
+        Planned call = {plan->now_ns += g_rand_int_range(plan->chance, 0, 30) > 0,
+                        .function = function, .has_values = left % 50 == 0};
+        call.leave_ns = plan->now_ns += g_rand_int_range(plan->chance, 1, left % 100 ? 9 : 1500);
+        g_array_append_val(plan->calls, call);
+    }
+}
+
 static void plan_call(Plan *plan, unsigned depth, size_t until)
 {
+    if (g_rand_int_range(plan->chance, 0, 300) == 0)
+        plan_loop(plan, until);
     Planned call = {.enter_ns = plan->now_ns += g_rand_int_range(plan->chance, 1, 9)};
     // Some calls span many blocks.
     bool is_long = depth < 3 && g_rand_int_range(plan->chance, 0, 2000) == 0;

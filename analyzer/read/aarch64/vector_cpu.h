@@ -3,14 +3,24 @@
 
 #include <arm_neon.h>
 
-static inline uint32_t vector_find_blanks(const char *bytes)
+// One bit for each byte of a comparison's result.
+static inline uint32_t vector_gather_bits(uint8x16_t found)
 {
-    const uint8x16_t bits = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));
-    uint8x16_t found = vandq_u8(vcleq_u8(vld1q_u8((const uint8_t *)bytes), vdupq_n_u8(' ')), bits);
+    found = vandq_u8(found, vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201)));
     found = vpaddq_u8(found, found);
     found = vpaddq_u8(found, found);
     found = vpaddq_u8(found, found);
     return vgetq_lane_u16(vreinterpretq_u16_u8(found), 0);
+}
+
+static inline uint32_t vector_find_blanks(const char *bytes)
+{
+    return vector_gather_bits(vcleq_u8(vld1q_u8((const uint8_t *)bytes), vdupq_n_u8(' ')));
+}
+
+static inline uint32_t vector_find_newlines(const char *bytes)
+{
+    return vector_gather_bits(vceqq_u8(vld1q_u8((const uint8_t *)bytes), vdupq_n_u8('\n')));
 }
 
 static inline uint8x16_t vector_load_digits(const char *end, size_t length)
@@ -30,14 +40,12 @@ static inline uint64_t vector_fold_digits(uint8x16_t digits)
     return vgetq_lane_u64(eights, 0) * 100000000 + vgetq_lane_u64(eights, 1);
 }
 
-static inline bool vector_parse_three(const char *const ends[3], const size_t lengths[3],
-                                      uint64_t numbers[3])
+static inline bool vector_parse_two(const char *first_end, const char *second_end, size_t length,
+                                    uint64_t numbers[2])
 {
-    uint8x16_t first = vector_load_digits(ends[0], lengths[0]);
-    uint8x16_t second = vector_load_digits(ends[1], lengths[1]);
-    uint8x16_t third = vector_load_digits(ends[2], lengths[2]);
+    uint8x16_t first = vector_load_digits(first_end, length);
+    uint8x16_t second = vector_load_digits(second_end, length);
     numbers[0] = vector_fold_digits(first);
     numbers[1] = vector_fold_digits(second);
-    numbers[2] = vector_fold_digits(third);
-    return vmaxvq_u8(vmaxq_u8(vmaxq_u8(first, second), third)) <= 9;
+    return vmaxvq_u8(vmaxq_u8(first, second)) <= 9;
 }

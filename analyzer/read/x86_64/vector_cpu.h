@@ -14,6 +14,11 @@ static inline uint32_t vector_find_blanks(const char *bytes)
     return _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_min_epu8(text, _mm_set1_epi8(' ')), text));
 }
 
+static inline uint32_t vector_find_newlines(const char *bytes)
+{
+    return _mm_movemask_epi8(_mm_cmpeq_epi8(vector_load(bytes), _mm_set1_epi8('\n')));
+}
+
 static inline __m128i vector_load_digits(const char *end, size_t length)
 {
     return _mm_and_si128(_mm_sub_epi8(vector_load(end - VECTOR_BYTES), _mm_set1_epi8('0')),
@@ -38,17 +43,13 @@ static inline __m128i vector_fold_fours(__m128i first, __m128i second)
                          _mm_srli_epi64(eights, 32));
 }
 
-static inline bool vector_parse_three(const char *const ends[3], const size_t lengths[3],
-                                      uint64_t numbers[3])
+static inline bool vector_parse_two(const char *first_end, const char *second_end, size_t length,
+                                    uint64_t numbers[2])
 {
-    __m128i first = vector_load_digits(ends[0], lengths[0]);
-    __m128i second = vector_load_digits(ends[1], lengths[1]);
-    __m128i third = vector_load_digits(ends[2], lengths[2]);
-    __m128i largest = _mm_max_epu8(_mm_max_epu8(first, second), third);
+    __m128i first = vector_load_digits(first_end, length);
+    __m128i second = vector_load_digits(second_end, length);
     __m128i both = vector_fold_fours(vector_fold_digits(first), vector_fold_digits(second));
-    third = vector_fold_digits(third);
     numbers[0] = _mm_cvtsi128_si64(both);
     numbers[1] = _mm_cvtsi128_si64(_mm_unpackhi_epi64(both, both));
-    numbers[2] = _mm_cvtsi128_si64(vector_fold_fours(third, third));
-    return !_mm_movemask_epi8(_mm_adds_epu8(largest, _mm_set1_epi8(0x80 - 10)));
+    return !_mm_movemask_epi8(_mm_adds_epu8(_mm_max_epu8(first, second), _mm_set1_epi8(0x80 - 10)));
 }
