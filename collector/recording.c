@@ -166,7 +166,7 @@ bool recording_start(const RecordingRequest *request, Problem *problem)
         finish(false);
         return false;
     }
-    sources_start();
+    sources_start(!request->is_attached);
     ending_start();
     recording_state = RECORDING_ON;
     return true;
@@ -179,6 +179,7 @@ typedef struct {
     bool was_on;
     bool is_restored;
     bool is_quiet;
+    bool is_worth_repeating;
 } Stop;
 
 static void begin_stop(void *argument)
@@ -196,6 +197,7 @@ static void restore_code(void *argument)
 {
     Stop *stop = argument;
     stop->is_restored = live_restore(stop->writer, &stop->is_quiet, stop->problem);
+    stop->is_worth_repeating = stop->is_restored ? !stop->is_quiet : guard_lock_holds_up_halt();
 }
 
 static void end_stop(void *argument)
@@ -208,12 +210,12 @@ static void end_stop(void *argument)
 
 int recording_stop(LiveWriter *writer, bool is_attached, Problem *problem)
 {
-    Stop stop = {writer, problem, is_attached, .is_restored = true};
+    Stop stop = {writer, problem, is_attached, .is_worth_repeating = true};
     // One guard throughout, so that no signal handler of this thread waits for the stop to end.
     Guard guard = guard_enter();
     guard_run_isolated(begin_stop, &stop);
-    for (int attempt = 0;
-         stop.was_on && stop.is_restored && !stop.is_quiet && attempt < STOP_ATTEMPTS; attempt++) {
+    for (int attempt = 0; stop.was_on && stop.is_worth_repeating && attempt < STOP_ATTEMPTS;
+         attempt++) {
         sys_call(SYS_nanosleep, &(struct timespec){.tv_nsec = (long)FIRST_GRACE_NS << attempt});
         loader_lock_and_run(restore_code, &stop);
     }

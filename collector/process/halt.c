@@ -10,11 +10,13 @@
 #include "collector/arch/arch.h"
 #include "collector/arguments/memory.h"
 #include "collector/process/parking.h"
+#include "collector/process/reserved_signal.h"
 #include "collector/system/file.h"
 #include "collector/system/format.h"
 #include "collector/system/pages.h"
 #include "collector/system/syscall.h"
 #include "collector/trace/clock.h"
+#include "collector/trace/guard.h"
 
 enum {
     MOST_THREADS = 1 << 16,
@@ -119,7 +121,7 @@ static void summon(Member *member)
     char line[256];
     read_about(member->tid, "syscall", line, sizeof line);
     wait_parse(line, &member->wait);
-    member->is_excused = parking_summon(member->tid) == -ESRCH;
+    member->is_excused = reserved_signal_send(member->tid) == -ESRCH;
 }
 
 // Returns a thread that has not come yet, or NULL.
@@ -145,7 +147,8 @@ static const Member *await_all(Roll *roll, uint64_t deadline_ns)
 {
     for (bool is_idle = false;; is_idle = !parking_await_newcomer(CHECK_INTERVAL_NS)) {
         const Member *absent = call_roll(roll, is_idle);
-        if (!absent || clock_read_system(CLOCK_MONOTONIC) > deadline_ns)
+        if (!absent || guard_lock_holds_up_halt() ||
+            clock_read_system(CLOCK_MONOTONIC) > deadline_ns)
             return absent;
     }
 }
@@ -163,7 +166,7 @@ static bool halt_all(Roll *roll, Problem *problem)
         if (roll->count == known)
             return true;
         if (!parking_take_signal())
-            return problem_set(problem, "cannot halt threads that pthread_create did not make");
+            return problem_set(problem, "cannot handle signal %d", RESERVED_SIGNAL);
         for (Member *member = roll->members + known; member < roll->members + roll->count; member++)
             if (!member->is_excused)
                 summon(member);
@@ -172,7 +175,7 @@ static bool halt_all(Roll *roll, Problem *problem)
             return problem_set(problem,
                                "thread %u does not halt: it is stuck in the kernel, or blocks "
                                "signal %d by a raw system call",
-                               absent->tid, HALT_SIGNAL);
+                               absent->tid, RESERVED_SIGNAL);
     }
 }
 
@@ -238,6 +241,8 @@ bool halt_and_write(const LivePlan *plan, bool *is_quiet, Problem *problem)
             write_edits(plan);
         }
         parking_close();
+        if (guard_lock_holds_up_halt())
+            break;
     }
     pages_free(roll, sizeof *roll);
     return is_halted;

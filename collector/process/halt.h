@@ -1,13 +1,11 @@
 // Halts the process's other threads from within, so that its code can be changed.
 //
-// Each thread is sent the signal that glibc uses for setuid, which programs can neither block nor
-// handle, and waits in our handler. A system call that this interrupts is taken up again.
+// Each thread is sent the reserved signal (reserved_signal.h), and waits in our handler. A system
+// call that this interrupts is taken up again.
 #pragma once
 
 #include "common/base/problem.h"
 #include "common/live/edits.h"
-
-enum { HALT_SIGNAL = 33 };
 
 // For code that other threads may be in while a recording is freed: see LiveCollector.
 #define HALT_HARMLESS __attribute__((section("librecord_harmless"), noinline))

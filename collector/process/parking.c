@@ -7,25 +7,18 @@
 #include <time.h>
 
 #include "collector/process/halt.h"
+#include "collector/process/reserved_signal.h"
 #include "collector/system/syscall.h"
 
 #define CLOSED ((Parked *)1)
 // Stands in an argument of our restart_syscall, which takes none.
 #define CONTINUING UINT64_C(0x676e69706565656b)
 
-typedef struct {
-    void (*handler)(int, siginfo_t *, void *);
-    uint64_t flags;
-    void (*restorer)(void);
-    uint64_t mask;
-} KernelAction;
-
 static struct {
     Parked *arrived;
     uint32_t arrivals;
     uint32_t closings;
     uint32_t arrivals_seen;
-    KernelAction glibc;
 } parking = {.arrived = CLOSED};
 
 static void park(Parked *self)
@@ -68,7 +61,7 @@ static bool has_own_signal_pending(const ucontext_t *context)
     uint64_t pending = 0, blocked;
     sys_call(SYS_rt_sigpending, &pending, sizeof pending);
     memcpy(&blocked, &context->uc_sigmask, sizeof blocked);
-    return pending & ~blocked & ~(UINT64_C(1) << (HALT_SIGNAL - 1));
+    return pending & ~blocked & ~(UINT64_C(1) << (RESERVED_SIGNAL - 1));
 }
 
 static void resume_wait(ucontext_t *context, const Wait *seen)
@@ -85,12 +78,9 @@ static void resume_wait(ucontext_t *context, const Wait *seen)
         context_repeat_wait(context, &wait);
 }
 
-static void on_signal(int number, siginfo_t *info, void *interrupted)
+static void on_signal(siginfo_t *info, ucontext_t *interrupted)
 {
-    if (info->si_code != SI_QUEUE || info->si_value.sival_ptr != &parking) {
-        parking.glibc.handler(number, info, interrupted);
-        return;
-    }
+    (void)info;
     Parked self = {.tid = sys_call(SYS_gettid), .context = interrupted};
     self.context->uc_link = (ucontext_t *)LIVE_OWN_FRAME;
     park(&self);
@@ -99,29 +89,12 @@ static void on_signal(int number, siginfo_t *info, void *interrupted)
 
 bool parking_take_signal(void)
 {
-    KernelAction action = {0};
-    sys_call(SYS_rt_sigaction, HALT_SIGNAL, NULL, &action, sizeof action.mask);
-    if (action.handler == on_signal)
-        return true;
-    if (!(action.flags & SA_SIGINFO))
-        return false;
-    parking.glibc = action;
-    action.handler = on_signal;
-    action.flags |= SA_RESTART | SA_ONSTACK;
-    action.mask = UINT64_MAX;
-    return sys_call(SYS_rt_sigaction, HALT_SIGNAL, &action, NULL, sizeof action.mask) == 0;
+    return reserved_signal_claim(RESERVED_FOR_HALTS, on_signal);
 }
 
 void parking_open(void)
 {
     __atomic_store_n(&parking.arrived, NULL, __ATOMIC_RELEASE);
-}
-
-int parking_summon(uint32_t tid)
-{
-    siginfo_t info = {.si_signo = HALT_SIGNAL, .si_code = SI_QUEUE};
-    info.si_value.sival_ptr = &parking;
-    return sys_call(SYS_rt_tgsigqueueinfo, sys_call(SYS_getpid), tid, HALT_SIGNAL, &info);
 }
 
 Parked *parking_newest(void)

@@ -17,13 +17,10 @@ typedef struct Parked {
     struct Parked *next;
 } Parked;
 
-// Installs the handler in front of glibc's. Returns false if glibc has none.
 bool parking_take_signal(void);
 
 // From now on, a summoned thread waits.
 void parking_open(void);
-// Returns 0 or -errno.
-int parking_summon(uint32_t tid);
 // The threads that have come, the last one first.
 Parked *parking_newest(void);
 // Returns false if none has come since parking_newest, nor comes in that time.

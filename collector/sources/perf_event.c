@@ -7,8 +7,8 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 
+#include "collector/process/reserved_signal.h"
 #include "collector/sources/branches/filter.h"
-#include "collector/sources/tick_signal.h"
 #include "collector/system/file.h"
 #include "collector/system/pages.h"
 #include "collector/system/syscall.h"
@@ -40,7 +40,7 @@ static long send_signals(int descriptor, uint32_t tid, unsigned credit)
 {
     struct f_owner_ex owner = {F_OWNER_TID, (pid_t)tid};
     long result = sys_call(SYS_fcntl, descriptor, F_SETOWN_EX, &owner);
-    result = result ?: sys_call(SYS_fcntl, descriptor, F_SETSIG, TICK_SIGNAL);
+    result = result ?: sys_call(SYS_fcntl, descriptor, F_SETSIG, RESERVED_SIGNAL);
     result = result ?: sys_call(SYS_fcntl, descriptor, F_SETFL, O_ASYNC);
     return result ?: sys_call(SYS_ioctl, descriptor, PERF_EVENT_IOC_REFRESH, credit);
 }

@@ -24,7 +24,7 @@ bool sources_are_asked_for(char *const *environment)
     return false;
 }
 
-void sources_start(void)
+void sources_start(bool samples_caller)
 {
     bool reads_branches = settings.branch_filter && hardware_branches_start();
     if (settings.counts_edges)
@@ -37,7 +37,7 @@ void sources_start(void)
     if (session_is_ours())
         journals_create();
     if (settings.sample_period_ns || reads_branches)
-        tickers_start(reads_branches);
+        tickers_start(reads_branches, samples_caller);
 }
 
 void sources_note_modules(const Module *first)

@@ -12,7 +12,7 @@ bool sources_are_asked_for(char *const *environment);
 // These need the collector's lock, and the first three must be isolated.
 
 // Starts what the settings ask for. It comes last, so that our own start is not sampled.
-void sources_start(void);
+void sources_start(bool samples_caller);
 // After modules were loaded, unloaded or patched. `first` heads the list of them all.
 void sources_note_modules(const Module *first);
 // Afterwards nothing is written, and no signal is sent but those that are on their way.

@@ -8,18 +8,19 @@
 #include <sys/utsname.h>
 #include <time.h>
 
+#include "collector/process/reserved_signal.h"
 #include "collector/settings.h"
 #include "collector/sources/branches/hardware.h"
 #include "collector/sources/perf_event.h"
 #include "collector/sources/random.h"
 #include "collector/sources/samples/samples.h"
-#include "collector/sources/tick_signal.h"
 #include "collector/system/message.h"
 #include "collector/system/pages.h"
 #include "collector/system/syscall.h"
 #include "collector/trace/clock.h"
 #include "collector/trace/guard.h"
 #include "collector/trace/hook.h"
+#include "collector/trace/local.h"
 
 enum {
     SECOND_NS = 1000000000,
@@ -91,7 +92,7 @@ static void start_timer(Ticker *ticker, TimerJob job)
     int clock = (int)(~ticker->tid << 3 | OF_THREAD |
                       (tickers.timers_wait_for_user_mode ? RUN_TIME : USER_TIME));
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
-                             .sigev_signo = TICK_SIGNAL,
+                             .sigev_signo = RESERVED_SIGNAL,
                              .sigev_value.sival_int = job,
                              ._sigev_un._tid = (pid_t)ticker->tid};
     uint64_t period_ns = job == TIMER_DRAINS ? DRAIN_PERIOD_NS : settings.sample_period_ns;
@@ -226,10 +227,14 @@ static void handle_tick(Unwinder *unwinder, void *argument)
         look_after_own(!is_timer);
 }
 
-static void on_tick(const siginfo_t *info, const ucontext_t *interrupted)
+static void on_tick(siginfo_t *info, ucontext_t *interrupted)
 {
     int code = info->si_code;
-    if (tickers.is_on && (code == SI_TIMER || code == POLL_IN || code == POLL_HUP))
+    if (!tickers.is_on || (code != SI_TIMER && code != POLL_IN && code != POLL_HUP))
+        return;
+    if (thread_is_guarded())
+        reserved_signal_postpone(info, interrupted);
+    else
         unwind_lend(handle_tick, &(Tick){info, interrupted});
 }
 
@@ -254,20 +259,21 @@ static void add_other_threads(uint32_t own_tid)
     sys_call(SYS_close, folder);
 }
 
-void tickers_start(bool reads_branches)
+void tickers_start(bool reads_branches, bool covers_caller)
 {
-    if (!tick_signal_claim(on_tick)) {
-        message_problem("cannot handle signal %d; nothing is sampled", TICK_SIGNAL);
+    if (!reserved_signal_claim(RESERVED_FOR_TICKS, on_tick)) {
+        message_problem("cannot handle signal %d; nothing is sampled", RESERVED_SIGNAL);
         return;
     }
     tickers.is_on = true;
     tickers.reads_branches = reads_branches;
     tickers.timers_wait_for_user_mode = find_whether_timers_wait();
     uint32_t tid = sys_call(SYS_gettid);
-    add(tid);
+    add_other_threads(tid);
+    if (covers_caller)
+        add(tid);
     if (settings.sample_period_ns && tickers.first)
         message_progress("sampling by %s", tickers.first->clock ? "perf clock" : "CPU timer");
-    add_other_threads(tid);
 }
 
 void tickers_stop(void)
@@ -287,7 +293,7 @@ void tickers_drain(void)
 static void keep_signal(void)
 {
     // The signal that asks for a new clock may have been among those that were dropped.
-    if (tick_signal_reclaim())
+    if (reserved_signal_reclaim())
         for (Ticker *ticker = tickers.first; ticker; ticker = ticker->next)
             renew_clock(ticker);
 }

@@ -12,7 +12,7 @@
 // These need the collector's lock.
 
 // Covers the threads that there are.
-void tickers_start(bool reads_branches);
+void tickers_start(bool reads_branches, bool covers_caller);
 void tickers_stop(void);
 void tickers_drain(void);
 

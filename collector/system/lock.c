@@ -6,9 +6,14 @@
 
 enum { FREE, HELD, AWAITED };
 
+bool lock_try(Lock *lock)
+{
+    return __sync_bool_compare_and_swap(&lock->state, FREE, HELD);
+}
+
 void lock_acquire(Lock *lock)
 {
-    if (__sync_bool_compare_and_swap(&lock->state, FREE, HELD))
+    if (lock_try(lock))
         return;
     while (__atomic_exchange_n(&lock->state, AWAITED, __ATOMIC_ACQUIRE) != FREE)
         sys_call(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, AWAITED);

@@ -2,11 +2,13 @@
 // run on top of its holder. Zero is the unlocked state.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
     uint32_t state;
 } Lock;
 
+bool lock_try(Lock *lock);
 void lock_acquire(Lock *lock);
 void lock_release(Lock *lock);

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "collector/arch/arch.h"
-#include "collector/process/halt.h"
+#include "collector/process/reserved_signal.h"
 #include "collector/system/lock.h"
 #include "collector/system/message.h"
 #include "collector/system/pages.h"
@@ -23,6 +23,7 @@ _Thread_local Local local __attribute__((tls_model("initial-exec")));
 static Lock collector_lock;
 // Not in `local`, which a child that shares our memory shares too.
 static uint32_t lock_holder;
+static uint32_t deaf_waiters;
 
 // A stack overflow must come before the guard, where the program's handler can still deal with it.
 __attribute__((noinline)) static void touch_stack(void)
@@ -41,13 +42,25 @@ Guard guard_enter(void)
     touch_stack();
     // The kernel kills a thread that causes one of these while it is blocked.
     uint64_t held = ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSYS));
-    // The thread that halts the others holds the lock that this one may be about to wait for.
-    held &= ~SIGNAL_BIT(HALT_SIGNAL);
+    held &= ~SIGNAL_BIT(RESERVED_SIGNAL);
     sys_call(SYS_rt_sigprocmask, SIG_BLOCK, &held, &guard.signal_mask, sizeof held);
     local.is_guarded[guard.is_guest] = true;
     local.ready = NULL;
     guard.start_ns = hooks_are_armed && !guard.is_guest ? clock_read() : 0;
     return guard;
+}
+
+static void await_lock(void)
+{
+    uint32_t is_deaf = reserved_signal_is_blocked();
+    __atomic_add_fetch(&deaf_waiters, is_deaf, __ATOMIC_RELAXED);
+    lock_acquire(&collector_lock);
+    __atomic_sub_fetch(&deaf_waiters, is_deaf, __ATOMIC_RELAXED);
+}
+
+bool guard_lock_holds_up_halt(void)
+{
+    return __atomic_load_n(&deaf_waiters, __ATOMIC_RELAXED);
 }
 
 Guard guard_enter_locked(void)
@@ -56,7 +69,8 @@ Guard guard_enter_locked(void)
     uint32_t tid = sys_call(SYS_gettid);
     guard.took_lock = __atomic_load_n(&lock_holder, __ATOMIC_RELAXED) != tid;
     if (guard.took_lock) {
-        lock_acquire(&collector_lock);
+        if (!lock_try(&collector_lock))
+            await_lock();
         __atomic_store_n(&lock_holder, tid, __ATOMIC_RELAXED);
     }
     return guard;
@@ -99,7 +113,9 @@ void guard_run_isolated(void (*job)(void *), void *argument)
     char *stack = pages_allocate(ISOLATED_STACK_SIZE);
     if (stack) {
         pages_protect(stack, page_size, PROT_NONE);
+        uint64_t mask = reserved_signal_block();
         arch_run_isolated(run_keeping_errno, &(Job){job, argument}, stack + ISOLATED_STACK_SIZE);
+        reserved_signal_restore(mask);
         pages_free(stack, ISOLATED_STACK_SIZE);
     } else {
         message_once("out of memory: functions may go untraced");
@@ -110,5 +126,5 @@ void guard_run_isolated(void (*job)(void *), void *argument)
 void guard_restart_after_fork(void)
 {
     collector_lock = (Lock){0};
-    lock_holder = 0;
+    lock_holder = deaf_waiters = 0;
 }

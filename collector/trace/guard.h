@@ -22,4 +22,8 @@ void guard_leave(Guard guard);
 // Only such a job may call libc, capstone or common/.
 void guard_run_isolated(void (*job)(void *), void *argument);
 
+// Whether a thread waits for the lock with the reserved signal blocked, and so cannot be halted
+// until it has had the lock.
+bool guard_lock_holds_up_halt(void);
+
 void guard_restart_after_fork(void);

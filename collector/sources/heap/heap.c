@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "collector/process/reserved_signal.h"
 #include "collector/settings.h"
 #include "collector/sources/heap/blocks.h"
 #include "collector/sources/journal.h"
@@ -145,6 +146,7 @@ void heap_profile_exit(ArchRegisters *registers)
         return;
 
     Guard guard = guard_enter();
+    reserved_signal_block();
     arch_with_context(record_from, (void *)address);
     guard_leave(guard);
 }
