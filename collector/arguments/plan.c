@@ -207,7 +207,6 @@ static bool build(CapturePlan *plan, const Prototype *prototype)
 CapturePlan *capture_plan_new(const Prototype *prototype)
 {
     memory_learn_layout();
-    text_prepare();
     Arena arena = {0};
     CapturePlan *plan = arena_allocate(&arena, sizeof *plan);
     if (!plan)

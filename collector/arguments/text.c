@@ -2,16 +2,6 @@
 
 static const char HEX_DIGITS[] = "0123456789abcdef";
 
-uint32_t text_quads[TEXT_QUAD];
-
-void text_prepare(void)
-{
-    if (text_quads[TEXT_QUAD - 1])
-        return;
-    for (uint32_t value = 0; value < TEXT_QUAD; value++)
-        text_quads[value] = (decimal_spread(value) | DECIMAL_ZEROS) >> 32;
-}
-
 // In 32-bit parts, as a 128-bit division would call into libgcc.
 static uint32_t divide_by_group(unsigned __int128 *value)
 {

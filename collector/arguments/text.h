@@ -16,27 +16,24 @@ enum {
     TEXT_STRING_FRAME_BYTES = 5, // the quotes and `...`
 };
 
-// "0000" to "9999". A line may hold many integers, and looking their digits up takes half the
-// instructions of decimal_write.
-enum { TEXT_QUAD = 10000 };
-extern uint32_t text_quads[TEXT_QUAD] __attribute__((visibility("hidden")));
-// Fills the table, unless that is done. Must not run in two threads at once.
-void text_prepare(void);
-
-// The digits of `value` < DECIMAL_GROUP, the first in the lowest byte.
-static inline uint64_t text_eight_digits(uint32_t value)
+static inline char *text_put_triple(char *out, uint32_t value, unsigned digits)
 {
-    return text_quads[value / TEXT_QUAD] | (uint64_t)text_quads[value % TEXT_QUAD] << 32;
+    uint32_t triple = decimal_triples[value] >> 8 * (3 - digits);
+    __builtin_memcpy(out, &triple, sizeof triple);
+    return out + digits;
 }
 
-static inline char *text_write_first_digits(char *out, uint32_t value)
+// By branches, which the fences keep. Were the length computed, each value's loads would wait for
+// the address of the store before them.
+static inline char *text_write_first_triple(char *out, uint32_t value)
 {
-    uint64_t digits = value < TEXT_QUAD
-                          ? (uint64_t)text_quads[value] << 32 | (uint32_t)DECIMAL_ZEROS
-                          : text_eight_digits(value);
-    unsigned skipped = decimal_leading_bits(digits ^ DECIMAL_ZEROS);
-    store_word(out, digits >> skipped);
-    return out + 8 - skipped / 8;
+    if (value < 10)
+        return text_put_triple(out, value, 1);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    if (value < 100)
+        return text_put_triple(out, value, 2);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return text_put_triple(out, value, 3);
 }
 
 __attribute__((always_inline)) static inline char *text_write_integer(char *out, uint64_t value,
@@ -46,12 +43,12 @@ __attribute__((always_inline)) static inline char *text_write_integer(char *out,
         *out++ = '-';
         value = -value;
     }
-    if (value < DECIMAL_GROUP)
-        return text_write_first_digits(out, value);
-    uint64_t upper = value / DECIMAL_GROUP;
-    out = upper < DECIMAL_GROUP ? text_write_first_digits(out, upper) : decimal_write(out, upper);
-    store_word(out, text_eight_digits(value - upper * DECIMAL_GROUP));
-    return out + 8;
+    if (value < 1000)
+        return text_write_first_triple(out, value);
+    if (value >= 1000000)
+        return decimal_write(out, value);
+    uint32_t upper = (uint32_t)value / 1000;
+    return text_put_triple(text_write_first_triple(out, upper), value - 1000 * upper, 3);
 }
 
 static inline char *text_write(char *out, const char *text)

@@ -104,7 +104,7 @@ static void note_millisecond(Millisecond *millisecond, uint64_t now)
     millisecond->start_ns = now - now % MILLISECOND_NS;
 }
 
-static bool write_text_call(Thread *thread, const CallRecord *call)
+__attribute__((noinline)) static bool write_text_call(Thread *thread, const CallRecord *call)
 {
     char times[3 * 21 + 8];
     char *end = decimal_write(times, call->enter);
@@ -145,7 +145,7 @@ static bool write_short_call_with_epoch(Thread *thread, const CallRecord *call)
     return true;
 }
 
-static bool write_binary_call(Thread *thread, const CallRecord *call)
+__attribute__((noinline)) static bool write_binary_call(Thread *thread, const CallRecord *call)
 {
     Stream *stream = &thread->stream;
     uint32_t function = call->hook->id;
@@ -171,7 +171,13 @@ static bool write_binary_call(Thread *thread, const CallRecord *call)
 
 bool records_write_call(Thread *thread, const CallRecord *call)
 {
-    return is_text() ? write_text_call(thread, call) : write_binary_call(thread, call);
+    if (!is_text())
+        return write_binary_call(thread, call);
+    Stream *stream = &thread->stream;
+    return (!call->details.length &&
+            records_try_text_with(stream, stream_cursor(stream), call->hook, call->enter,
+                                  call->leave, call->values)) ||
+           write_text_call(thread, call);
 }
 
 bool records_write_line(Thread *thread, const char *format, ...)

@@ -67,10 +67,25 @@ static inline size_t records_count_digits(uint32_t value)
     return 1;
 }
 
+static inline void records_put_text(char *out, Text text)
+{
+    size_t at = 0;
+    if (text.length < 8) {
+        for (; at < text.length; at++)
+            out[at] = text.start[at];
+        return;
+    }
+    for (; at + 8 < text.length; at += 8)
+        store_word(out + at, load_word(text.start + at));
+    store_word(out + text.length - 8, load_word(text.start + text.length - 8));
+}
+
 // Takes a call that lies within the millisecond of the last one, so that only six digits of each
 // time are new. `at` is the cursor as it was before `leave` was read.
-__attribute__((always_inline)) static inline bool
-records_try_text(Stream *stream, char *at, const Hook *hook, uint64_t enter, uint64_t leave)
+__attribute__((always_inline)) static inline bool records_try_text_with(Stream *stream, char *at,
+                                                                        const Hook *hook,
+                                                                        uint64_t enter,
+                                                                        uint64_t leave, Text values)
 {
     const Millisecond *current = &stream->millisecond;
     leave -= current->start_ns;
@@ -81,6 +96,7 @@ records_try_text(Stream *stream, char *at, const Hook *hook, uint64_t enter, uin
     size_t size =
         hook->head_length + 2 * (current->length + 7) + records_count_digits(duration) + 1;
     char *outer, *end = at + size;
+    size += values.length ? values.length + 1 : 0;
     if (__builtin_expect(!stream_claim(stream, at, size, &outer), false))
         return false;
 
@@ -103,11 +119,20 @@ records_try_text(Stream *stream, char *at, const Hook *hook, uint64_t enter, uin
         store_triple(end - 7, decimal_triples[duration / 1000]);
         duration %= 1000;
     }
-    store_triple(end - 4, decimal_triples[duration] ^ (uint32_t)(' ' ^ '\n') << 24);
+    store_triple(end - 4,
+                 decimal_triples[duration] ^ (values.length ? 0 : (uint32_t)(' ' ^ '\n') << 24));
     store_triple(next + 3, last_triple);
+    if (values.length)
+        records_put_text(end, values);
     __atomic_store_n(at, LINE_CALL, __ATOMIC_RELEASE);
     stream_settle(stream, outer);
     return true;
+}
+
+__attribute__((always_inline)) static inline bool
+records_try_text(Stream *stream, char *at, const Hook *hook, uint64_t enter, uint64_t leave)
+{
+    return records_try_text_with(stream, at, hook, enter, leave, (Text){0});
 }
 
 static inline bool records_fits_short_call(uint32_t function, uint64_t duration)

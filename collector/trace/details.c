@@ -7,18 +7,6 @@
 #include "collector/settings.h"
 #include "collector/system/format.h"
 
-typedef struct {
-    uint64_t cpu_ns;
-    uint64_t minor_faults;
-    uint64_t major_faults;
-    uint64_t waits;
-    uint64_t preemptions;
-    uint64_t tid;
-} Usage;
-
-// The capture's state follows the usage.
-_Static_assert(sizeof(Usage) % 16 == 0, "the capture's state is aligned");
-
 // __errno_location may be traced. errno is in libc's static TLS, at one offset in every thread.
 static ptrdiff_t errno_offset;
 
@@ -55,8 +43,7 @@ void details_enter(const Hook *hook, const Thread *thread, ArchRegisters *regist
 {
     Usage *usage = kept;
     if (hook->capture)
-        capture_entry(hook->capture, arch_arguments(registers), arch_stack_arguments(registers),
-                      usage + 1);
+        details_capture(hook, registers, kept);
     if (hook->usage) {
         usage->tid = thread->tid;
         read_counters(usage);

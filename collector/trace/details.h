@@ -10,6 +10,18 @@
 
 enum { DETAILS_LINE_SIZE = 192 };
 
+typedef struct {
+    uint64_t cpu_ns;
+    uint64_t minor_faults;
+    uint64_t major_faults;
+    uint64_t waits;
+    uint64_t preemptions;
+    uint64_t tid;
+} Usage;
+
+// The capture's state follows the usage.
+_Static_assert(sizeof(Usage) % 16 == 0, "the capture's state is aligned");
+
 // Finds errno. Must be isolated.
 void details_start(void);
 
@@ -18,6 +30,13 @@ size_t details_size(const Hook *hook);
 
 // The last thing before the entry's timestamp.
 void details_enter(const Hook *hook, const Thread *thread, ArchRegisters *registers, void *kept);
+
+// The same, for a hook that has a prototype and records no usage.
+static inline void details_capture(const Hook *hook, ArchRegisters *registers, void *kept)
+{
+    capture_entry(hook->capture, arch_arguments(registers), arch_stack_arguments(registers),
+                  (Usage *)kept + 1);
+}
 
 // Fills in the record's details, using `line`, and its values. `kept` is NULL if nothing was kept,
 // and `results` if an exception left the call. `site` is NULL for a tail call, which has none.

@@ -41,9 +41,8 @@ static bool open_frame(Thread *thread, const Hook *hook, const Site *site, bool 
     return true;
 }
 
-Resumption trace_enter_general(uint32_t function, ArchRegisters *registers)
+__attribute__((noinline)) static Resumption enter_any(Hook *hook, ArchRegisters *registers)
 {
-    Hook *hook = hook_get(function);
     Resumption resumption = {hook->body, false};
     if (thread_is_guarded() || !hooks_are_armed)
         return resumption;
@@ -74,10 +73,47 @@ Resumption trace_enter_general(uint32_t function, ArchRegisters *registers)
     bool is_open =
         records && site && thread && open_frame(thread, hook, site, is_tail_call, registers);
     if (records && !is_open)
-        tally_untimed(thread, function);
+        tally_untimed(thread, hook->id);
     if (watcher && watcher->change_arguments)
         watcher->change_arguments(registers);
     if (site && !is_tail_call && (is_open || watches_exit))
         resumption = (Resumption){site_stub(site), true};
     return resumption;
+}
+
+// The usual call with a prototype: from a known site, and alone in a known slot.
+__attribute__((noinline)) static Resumption enter_capturing(Hook *hook, ArchRegisters *registers)
+{
+    const Site *site = site_find(hook, arch_return_address(registers));
+    const Thread *thread = thread_if_ready();
+    Slot *slot = site && thread && !local.pause_ns
+                     ? frames_find_recent_slot(thread, arch_stack_position(registers))
+                     : NULL;
+    Call *call =
+        slot ? frames_push_sole(thread, slot, arch_fingerprint(registers), hook->detail_size)
+             : NULL;
+    if (__builtin_expect(!call, false))
+        return enter_any(hook, registers);
+    details_capture(hook, registers, call->details);
+    call->frame.enter_ns = clock_read();
+    signal_fence();
+    call->frame.key = site->key;
+    return (Resumption){site_stub(site), true};
+}
+
+__attribute__((noinline)) static Resumption enter_watched(Hook *hook, ArchRegisters *registers)
+{
+    if (__builtin_expect(hook->watcher->try_quickly(registers), true))
+        return (Resumption){hook->body, false};
+    return enter_any(hook, registers);
+}
+
+Resumption trace_enter_general(uint32_t function, ArchRegisters *registers)
+{
+    Hook *hook = hook_get(function);
+    if (hook->only_captures)
+        return enter_capturing(hook, registers);
+    if (!hook->is_recorded && hook->watcher && hook->watcher->try_quickly)
+        return enter_watched(hook, registers);
+    return enter_any(hook, registers);
 }

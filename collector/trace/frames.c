@@ -72,16 +72,6 @@ Slot *frames_obtain_slot(Thread *thread, uintptr_t position)
     return frames_slot(page, position);
 }
 
-static void move_call(Call **from, Call **to)
-{
-    Call *call = *from;
-    *from = call->next;
-    signal_fence();
-    call->next = *to;
-    signal_fence();
-    *to = call;
-}
-
 static uint32_t *length_of(Slot *slot)
 {
     return &slot->frame.stored.site;
@@ -99,7 +89,7 @@ static bool restock(Slot *slot)
     }
     // A list that is growing takes more at a time.
     for (uint32_t wanted = slot->open ? *length_of(slot) : 1; wanted && pool.spare; wanted--)
-        move_call(&pool.spare, &slot->spare);
+        frames_move_call(&pool.spare, &slot->spare);
     guard_leave(guard);
     return slot->spare;
 }
@@ -128,7 +118,7 @@ static bool displace(const Thread *thread, Slot *slot)
     call->tid = thread->tid;
     call->is_tail_call = call->has_fingerprint = false;
     slot->frame.stored = (LedgerFrame){.site = 1};
-    move_call(&slot->spare, &slot->open);
+    frames_move_call(&slot->spare, &slot->open);
     return true;
 }
 
@@ -142,7 +132,7 @@ static void drop_oldest(Thread *thread, Slot *slot, uint32_t kept)
         if ((*link)->frame.key)
             tally_abandoned(thread, (*link)->frame.stored.function, 1);
         (*link)->frame.key = 0;
-        move_call(link, &slot->spare);
+        frames_move_call(link, &slot->spare);
     }
     *length_of(slot) = kept;
 }
@@ -162,13 +152,13 @@ Call *frames_push(Thread *thread, Slot *slot, const Site *site, bool is_tail_cal
     // The caller's frame may be missing, if it was entered before a fork.
     Call **caller = is_tail_call ? frames_match(slot, site, &fingerprint) : NULL;
     if (caller && caller != &slot->open && !(*caller)->is_tail_call)
-        move_call(caller, &slot->open);
+        frames_move_call(caller, &slot->open);
     call->tid = thread->tid;
     call->is_tail_call = caller;
     call->has_fingerprint = true;
     call->fingerprint = fingerprint;
     ++*length_of(slot);
-    move_call(&slot->spare, &slot->open);
+    frames_move_call(&slot->spare, &slot->open);
     return call;
 }
 
@@ -199,7 +189,7 @@ Call **frames_remove(Slot *slot, Call **link)
     Call *call = *link;
     uint32_t site = call->frame.stored.site;
     call->frame.key = 0;
-    move_call(link, &slot->spare);
+    frames_move_call(link, &slot->spare);
     *length_of(slot) = slot->open ? (*length_of(slot) - 1 ?: 1) : 0;
     if (!call->is_tail_call)
         return NULL;
@@ -217,7 +207,7 @@ void frames_tidy(Slot *slot)
         return;
     Guard guard = guard_enter_locked();
     while (*link)
-        move_call(link, &pool.spare);
+        frames_move_call(link, &pool.spare);
     guard_leave(guard);
 }
 

@@ -85,6 +85,16 @@ static inline Slot *frames_find_recent_slot(const Thread *thread, uintptr_t posi
     return slot;
 }
 
+static inline void frames_move_call(Call **from, Call **to)
+{
+    Call *call = *from;
+    *from = call->next;
+    signal_fence();
+    call->next = *to;
+    signal_fence();
+    *to = call;
+}
+
 // Finds or makes the slot. Returns NULL when out of memory.
 Slot *frames_obtain_slot(Thread *thread, uintptr_t position);
 
@@ -92,6 +102,30 @@ Slot *frames_obtain_slot(Thread *thread, uintptr_t position);
 // caller to open. Returns NULL when out of memory, or when the chain of tail calls is too long.
 Call *frames_push(Thread *thread, Slot *slot, const Site *site, bool is_tail_call,
                   uint64_t fingerprint, size_t detail_size);
+
+// What frames_push and frames_remove do for a call that is alone in its slot, which is the usual
+// one with details. The first returns NULL, having done nothing, unless the slot is ready for it.
+static inline Call *frames_push_sole(const Thread *thread, Slot *slot, uint64_t fingerprint,
+                                     size_t detail_size)
+{
+    Call *call = slot->spare;
+    if (__builtin_expect(slot->frame.key || !call || call->detail_capacity < detail_size, false))
+        return NULL;
+    call->tid = thread->tid;
+    call->is_tail_call = false;
+    call->has_fingerprint = true;
+    call->fingerprint = fingerprint;
+    slot->frame.key = (Frame){.stored.site = 1}.key;
+    frames_move_call(&slot->spare, &slot->open);
+    return call;
+}
+
+static inline void frames_remove_sole(Slot *slot)
+{
+    slot->open->frame.key = 0;
+    frames_move_call(&slot->open, &slot->spare);
+    slot->frame.key = 0;
+}
 
 // Returns the link to the listed call that a return through `site` ends, or NULL. With
 // `fingerprint` NULL, the newest.

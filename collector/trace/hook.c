@@ -104,10 +104,14 @@ bool hook_record(Hook *hook, const char *name, const ConfigGroup *group, const P
     return true;
 }
 
+static bool is_ordinary(const Hook *hook)
+{
+    return hook->is_recorded && !hook->counted_because && !hook->watcher && !settings.counts_edges;
+}
+
 static bool is_plain(const Hook *hook)
 {
-    return hook->is_recorded && !hook->counted_because && !hook->watcher && !hook->detail_size &&
-           !settings.counts_edges;
+    return is_ordinary(hook) && !hook->detail_size;
 }
 
 uintptr_t hook_exit_thunk(const Hook *hook)
@@ -136,6 +140,7 @@ static void set_route(const Hook *hook)
 
 void hook_update(Hook *hook)
 {
+    hook->only_captures = is_ordinary(hook) && hook->capture && !hook->usage;
     sites_update(hook);
     set_route(hook);
 }

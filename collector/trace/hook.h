@@ -19,6 +19,9 @@ typedef struct {
     void (*change_arguments)(ArchRegisters *registers); // after they are captured
     bool (*wants_exit)(void);                           // after on_enter; NULL for always
     void (*on_exit)(ArchRegisters *registers);
+    // For a hot function that is not recorded: does the usual case of all the above, or nothing and
+    // returns false. It also sees our own calls, and may run before a fork is noticed.
+    bool (*try_quickly)(ArchRegisters *registers);
 } Watcher;
 
 typedef struct {
@@ -43,6 +46,7 @@ typedef struct {
     bool is_patched;    // its entry leads to its gate, or is about to
     bool is_configured; // for this recording
     bool is_recorded;
+    bool only_captures; // it is recorded and timed, and has values but no other need
 
     bool shares_name; // with an earlier hook, so its text lines need its id
     bool usage;

@@ -9,6 +9,8 @@
 #include "collector/trace/frames.h"
 #include "collector/trace/tally.h"
 
+#define IN_LINE __attribute__((always_inline)) inline
+
 enum { LONG_CHAIN = 256 };
 
 typedef struct {
@@ -19,7 +21,8 @@ typedef struct {
     uint64_t leave_ns;           // 0 if the calls cannot be timed
 } Exit;
 
-static bool write_call(Thread *thread, CallRecord *record, const Exit *exit, const Call *call)
+IN_LINE static bool write_call(Thread *thread, CallRecord *record, const Exit *exit,
+                               const Call *call)
 {
     const Hook *hook = record->hook;
     char line[DETAILS_LINE_SIZE];
@@ -31,7 +34,7 @@ static bool write_call(Thread *thread, CallRecord *record, const Exit *exit, con
 }
 
 // `call` is NULL for a frame that is not on a list.
-static void record(Thread *thread, const Exit *exit, const Frame *frame, const Call *call)
+IN_LINE static void record(Thread *thread, const Exit *exit, const Frame *frame, const Call *call)
 {
     uint32_t function = frame->stored.function;
     if (!exit->leave_ns || !thread) {
@@ -105,7 +108,7 @@ static void close_calls(const Exit *exit)
         thread_log_pause(thread);
 }
 
-void trace_exit_general(uint32_t site, ArchRegisters *registers)
+__attribute__((noinline)) static void exit_any(uint32_t site, ArchRegisters *registers)
 {
     if (hooks_are_armed) {
         uint64_t leave_ns = clock_read();
@@ -118,6 +121,23 @@ void trace_exit_general(uint32_t site, ArchRegisters *registers)
     const Watcher *watcher = hook_get(site_numbered(site)->function)->watcher;
     if (watcher && watcher->on_exit)
         watcher->on_exit(registers);
+}
+
+void trace_exit_general(uint32_t number, ArchRegisters *registers)
+{
+    // The usual call with a prototype is alone in its slot.
+    const Site *site = site_numbered(number);
+    Thread *thread = hook_get(site->function)->only_captures ? thread_if_ready() : NULL;
+    Slot *slot = thread ? frames_find_recent_slot(thread, arch_stack_position(registers)) : NULL;
+    const Call *call = slot ? slot->open : NULL;
+    if (__builtin_expect(!call || call->next || call->frame.key != site->key, false)) {
+        exit_any(number, registers);
+        return;
+    }
+    record(thread, &(Exit){site, .results = arch_results(registers), .leave_ns = clock_read()},
+           &call->frame, call);
+    frames_remove_sole(slot);
+    thread_log_pause(thread);
 }
 
 void trace_exit_by_exception(const Site *site, uintptr_t position)

@@ -31,7 +31,7 @@ static void test_text_line_fills_exactly_its_claim(void)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     for (int i = 0; i < ROUNDS; i++) {
-        char head[48] = "", window[128], expected[sizeof window];
+        char head[48] = "", window[160], expected[sizeof window];
         g_autofree char *name = g_strnfill(g_rand_int_range(random, 1, 30), 'f');
         Hook hook = {.head = head, .head_length = g_snprintf(head, sizeof head, "9 %s ", name)};
         uint64_t millisecond = 1 + random_below_bits(random, 40);
@@ -48,13 +48,18 @@ static void test_text_line_fills_exactly_its_claim(void)
         int length =
             g_snprintf(expected + 8, sizeof expected - 8, "0 %s %" PRIu64 " %" PRIu64 " %" PRIu64,
                        name, enter, enter + duration, duration);
+        Text values = {"-1 4 NULL 0x7ffd 22 333", i % 2 ? g_rand_int_range(random, 1, 24) : 0};
+        if (values.length)
+            length +=
+                g_snprintf(expected + 8 + length, 32, " %.*s", (int)values.length, values.start);
         expected[8 + length] = '\n';
 
         uint64_t too_late = enter + g_rand_int_range(random, 1, 3) * (uint64_t)MILLISECOND_NS;
         g_assert_false(records_try_text(&stream, stream.cursor, &hook, enter, too_late));
         g_assert_false(
             records_try_text(&stream, stream.cursor - 1, &hook, enter, enter + duration));
-        g_assert_true(records_try_text(&stream, stream.cursor, &hook, enter, enter + duration));
+        g_assert_true(
+            records_try_text_with(&stream, stream.cursor, &hook, enter, enter + duration, values));
         g_assert_cmpmem(window, sizeof window, expected, sizeof expected);
         g_assert_true(stream.cursor == window + 8 + length + 1 && !stream.writing);
     }

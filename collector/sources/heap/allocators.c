@@ -3,53 +3,58 @@
 #include <string.h>
 
 #include "collector/settings.h"
+#include "collector/sources/heap/blocks.h"
 #include "collector/sources/heap/heap.h"
 
 #define ARGUMENT(number) arch_arguments(registers)[(number)-1]
-#define ALLOCATES(function)                                                                        \
+#define ALLOCATES(name)                                                                            \
     {                                                                                              \
-        .on_enter = (function), .wants_exit = heap_profile_wants_exit,                             \
-        .on_exit = heap_profile_exit                                                               \
+        .on_enter = enter_##name, .wants_exit = heap_profile_wants_exit,                           \
+        .on_exit = heap_profile_exit, .try_quickly = try_##name                                    \
+    }
+#define FREES(name)                                                                                \
+    {                                                                                              \
+        .on_enter = enter_##name, .try_quickly = try_##name                                        \
+    }
+
+// `freed` and `result` may be 0.
+#define DEFINE_ALLOCATOR(name, size, freed, result)                                                \
+    static void enter_##name(ArchRegisters *registers)                                             \
+    {                                                                                              \
+        if (freed)                                                                                 \
+            heap_profile_free(freed);                                                              \
+        heap_profile_enter(registers, size, (const uintptr_t *)(result));                          \
+    }                                                                                              \
+    static bool try_##name(ArchRegisters *registers)                                               \
+    {                                                                                              \
+        return !((freed) && blocks_may_hold(freed)) && heap_profile_try_pass(size);                \
     }
 
 #define DEFINE_FOR_ARGUMENT(number)                                                                \
-    static void allocate_by_##number(ArchRegisters *registers)                                     \
-    {                                                                                              \
-        heap_profile_enter(registers, ARGUMENT(number), NULL);                                     \
-    }                                                                                              \
-    static void free_by_##number(ArchRegisters *registers)                                         \
+    DEFINE_ALLOCATOR(allocator_##number, ARGUMENT(number), 0, 0)                                   \
+    static void enter_releaser_##number(ArchRegisters *registers)                                  \
     {                                                                                              \
         heap_profile_free(ARGUMENT(number));                                                       \
+    }                                                                                              \
+    static bool try_releaser_##number(ArchRegisters *registers)                                    \
+    {                                                                                              \
+        return !blocks_may_hold(ARGUMENT(number));                                                 \
     }
 
 DEFINE_FOR_ARGUMENT(1)
 DEFINE_FOR_ARGUMENT(2)
 DEFINE_FOR_ARGUMENT(3)
-
-static void enter_calloc(ArchRegisters *registers)
-{
-    heap_profile_enter(registers, ARGUMENT(1) * ARGUMENT(2), NULL);
-}
-
-static void enter_realloc(ArchRegisters *registers)
-{
-    heap_profile_free(ARGUMENT(1));
-    heap_profile_enter(registers, ARGUMENT(2), NULL);
-}
-
-static void enter_posix_memalign(ArchRegisters *registers)
-{
-    heap_profile_enter(registers, ARGUMENT(3), (const uintptr_t *)ARGUMENT(1));
-}
+DEFINE_ALLOCATOR(calloc, ARGUMENT(1) * ARGUMENT(2), 0, 0)
+DEFINE_ALLOCATOR(realloc, ARGUMENT(2), ARGUMENT(1), 0)
+DEFINE_ALLOCATOR(posix_memalign, ARGUMENT(3), 0, ARGUMENT(1))
 
 // By the argument that holds the size, or the block.
-static const Watcher allocators[] = {ALLOCATES(allocate_by_1), ALLOCATES(allocate_by_2),
-                                     ALLOCATES(allocate_by_3)};
-static const Watcher releasers[] = {
-    {.on_enter = free_by_1}, {.on_enter = free_by_2}, {.on_enter = free_by_3}};
-static const Watcher calloc_watcher = ALLOCATES(enter_calloc);
-static const Watcher realloc_watcher = ALLOCATES(enter_realloc);
-static const Watcher posix_memalign_watcher = ALLOCATES(enter_posix_memalign);
+static const Watcher allocators[] = {ALLOCATES(allocator_1), ALLOCATES(allocator_2),
+                                     ALLOCATES(allocator_3)};
+static const Watcher releasers[] = {FREES(releaser_1), FREES(releaser_2), FREES(releaser_3)};
+static const Watcher calloc_watcher = ALLOCATES(calloc);
+static const Watcher realloc_watcher = ALLOCATES(realloc);
+static const Watcher posix_memalign_watcher = ALLOCATES(posix_memalign);
 
 static const struct {
     const char *name;

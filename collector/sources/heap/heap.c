@@ -78,11 +78,17 @@ __attribute__((noinline)) static void enter_slowly(ArchRegisters *registers, uin
     own.result = result;
 }
 
+bool heap_profile_try_pass(uint64_t size)
+{
+    if (__builtin_expect(own.countdown <= size || !size || own.round != current_round, false))
+        return false;
+    own.countdown -= size;
+    return true;
+}
+
 void heap_profile_enter(ArchRegisters *registers, uint64_t size, const uintptr_t *result)
 {
-    if (__builtin_expect(own.countdown > size && size && own.round == current_round, true))
-        own.countdown -= size;
-    else
+    if (!heap_profile_try_pass(size))
         enter_slowly(registers, size, result);
 }
 

@@ -19,6 +19,8 @@ void heap_profile_restart_after_fork(void);
 // `result` is where the allocator stores the block's address, or NULL if it returns it.
 void heap_profile_enter(ArchRegisters *registers, uint64_t size, const uintptr_t *result);
 // Whether the call that was just entered is sampled.
+// Does the same if the allocation is not sampled. Else does nothing, and returns false.
+bool heap_profile_try_pass(uint64_t size);
 bool heap_profile_wants_exit(void);
 void heap_profile_exit(ArchRegisters *registers);
 // Before the allocator can hand the block out again.
