@@ -71,14 +71,15 @@ def check_counts(expectations, counts, skippable=(), messages=""):
             assert COMPARE[relation](counts[name], int(wanted)), f"{name}: {counts[name]} calls"
 
 
-def check_case(work, case, build_name="gcc", **variables):
-    """`variables` are further RECORD_* variables, as for Workspace.trace."""
+def check_case(work, case, build_name="gcc", spelling="{}", **variables):
+    """`spelling` makes a line of configuration of each name. `variables` are as for Workspace.trace."""
     header = read_header(case)
     program = build_case(work, case, header, build_name)
     status = int(header.get("status", 0))
     status = 128 - status if status > 128 else status
     plain = work.run(program, status=status)
-    traced = work.trace("\n".join(header["trace"].split()), program, status=status, **variables)
+    configuration = "\n".join(map(spelling.format, header["trace"].split()))
+    traced = work.trace(configuration, program, status=status, **variables)
     assert traced.stdout == plain.stdout
 
     reported = Counter()
