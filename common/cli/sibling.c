@@ -1,5 +1,6 @@
 #include "common/cli/sibling.h"
 
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -44,8 +45,13 @@ int sibling_run(GPtrArray *command, char **output)
     GSpawnFlags flags = G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN;
     g_autoptr(GError) error = NULL;
     int status = 0;
-    if (!g_spawn_sync(NULL, (char **)command->pdata, NULL, flags,
-                      output ? NULL : send_output_to_stderr, NULL, output, NULL, &status, &error)) {
+    // If SIGCHLD is ignored, the kernel keeps no exit status.
+    sighandler_t inherited_handler = signal(SIGCHLD, SIG_DFL);
+    bool has_run =
+        g_spawn_sync(NULL, (char **)command->pdata, NULL, flags,
+                     output ? NULL : send_output_to_stderr, NULL, output, NULL, &status, &error);
+    signal(SIGCHLD, inherited_handler);
+    if (!has_run) {
         command_message("cannot run %s: %s", name, error->message);
         return STATUS_FAILURE;
     }
