@@ -7,7 +7,8 @@
 #include <stdexcept>
 #include <thread>
 
-#define TRACED extern "C" __attribute__((noipa))
+// Aligned, since -Os would leave the shortest of these no room for a patch.
+#define TRACED extern "C" __attribute__((noipa, aligned(16)))
 
 static unsigned long digest;
 

@@ -7,7 +7,8 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#define TRACED __attribute__((noipa))
+// Aligned, since -Os would leave the shortest of these no room for a patch.
+#define TRACED __attribute__((noipa, aligned(16)))
 
 static const char *volatile answer;
 
