@@ -86,17 +86,11 @@ static void choose_imports(Chooser *chooser, Module *module, GPtrArray *found)
     }
 }
 
-static bool is_cold_part(const char *name)
-{
-    const char *suffix = strstr(name, ".cold");
-    return suffix && (suffix[strlen(".cold")] == '\0' || suffix[strlen(".cold")] == '.');
-}
-
 static Choice *consider_function(Chooser *chooser, Module *module, const ModuleFunction *function)
 {
     bool is_imported =
         function->is_exported && g_hash_table_contains(chooser->chosen_imports, function->name);
-    if (is_imported || is_cold_part(function->name))
+    if (is_imported || elf_name_is_fragment(function->name))
         return NULL;
     Choice *choice = consider(chooser, function->name);
     if (choice) {

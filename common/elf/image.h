@@ -64,3 +64,7 @@ void elf_image_each_pointer(const ElfImage *image, void (*visit)(uint64_t addres
                             void *context);
 // The name of the symbol whose address the loader stores in the GOT at `slot`, or NULL.
 const char *elf_image_import_at(const ElfImage *image, uint64_t slot);
+
+// Whether a symbol names a part that was split off a function, such as `f.cold`, and so no
+// function.
+bool elf_name_is_fragment(const char *name);

@@ -105,13 +105,20 @@ static void visit_dynamic(const ElfImage *image, Visitor *visit, void *context)
     }
 }
 
-// gcc writes `name.cold` or `name.cold.N`; LLVM and BOLT write the same.
-static bool is_cold_part(const char *name)
+// gcc, LLVM and BOLT write `name.cold`, BOLT `name.warm` too, and LLVM's block sections the others.
+bool elf_name_is_fragment(const char *name)
 {
-    for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.'))
-        if (strncmp(dot, ".cold", 5) == 0 &&
-            (!dot[5] || (dot[5] == '.' && dot[6] >= '0' && dot[6] <= '9')))
-            return true;
+    static const char *const suffixes[] = {".cold", ".warm", ".eh", ".__part"};
+    for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
+        for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++) {
+            size_t length = strlen(suffixes[i]);
+            if (strncmp(dot, suffixes[i], length) != 0)
+                continue;
+            const char *rest = dot + length;
+            if (!rest[0] || (rest[0] == '.' && rest[1] >= '0' && rest[1] <= '9'))
+                return true;
+        }
+    }
     return false;
 }
 
@@ -141,7 +148,7 @@ void elf_image_each_function(ElfImage *image, Visitor *visit, void *context)
     const Elf64_Sym *symbols = static_symbols(image, &count, &names);
     for (size_t i = 0; symbols && i < count; i++) {
         ElfFunction function;
-        if (read_function(&symbols[i], names, &function) && !is_cold_part(function.name) &&
+        if (read_function(&symbols[i], names, &function) && !elf_name_is_fragment(function.name) &&
             cut_version(image, names, &function))
             visit(&function, context);
     }

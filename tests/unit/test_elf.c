@@ -200,6 +200,17 @@ static void test_seeded_damage(void)
     dlclose(library);
 }
 
+static void test_fragments(void)
+{
+    const char *fragments[] = {"f.cold", "f.cold.12", "f.part.0.cold",
+                               "f.warm", "f.eh",      "f.__part.1"};
+    const char *functions[] = {"cold", "f.colder", "f.part.0", "f.isra.0", "_ZN1a..eh..b1fE"};
+    for (size_t i = 0; i < G_N_ELEMENTS(fragments); i++)
+        g_assert_true(elf_name_is_fragment(fragments[i]));
+    for (size_t i = 0; i < G_N_ELEMENTS(functions); i++)
+        g_assert_false(elf_name_is_fragment(functions[i]));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -211,5 +222,6 @@ int main(int argc, char **argv)
     g_test_add_func("/elf/rows", test_rows_agree_with_libdw);
     g_test_add_func("/elf/problems", test_problems);
     g_test_add_func("/elf/seeded-damage", test_seeded_damage);
+    g_test_add_func("/elf/fragments", test_fragments);
     return g_test_run();
 }
