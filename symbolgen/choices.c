@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/cli/command.h"
+#include "common/elf/image.h"
 #include "common/symbols/demangle.h"
 
 typedef struct {

@@ -52,7 +52,7 @@ bool elf_image_enforces_bti(const ElfImage *image);
 // Whether Go's linker had a hand in the file. C code may be in it too.
 bool elf_image_has_go_code(const ElfImage *image);
 
-// Visits each function that .symtab or .dynsym defines, but not `.cold` parts. One that is in both
+// Visits each function that .symtab or .dynsym defines, but not fragments. One that is in both
 // tables may be visited twice. This is one pass with no sorting, as every start-up pays for it.
 void elf_image_each_function(ElfImage *image, void (*visit)(const ElfFunction *, void *),
                              void *context);
