@@ -12,7 +12,9 @@ typedef struct {
     Recording *recording;       // NULL for a view that `opens_recording`
     int status;                 // the command's, if the view succeeds: STATUS_SUCCESS at first
     // For the notes.
-    bool lists_calls, has_shown_unfinished;
+    bool lists_calls;
+    bool has_shown_unfinished;         // all that can be listed
+    bool has_shown_abandoned;          // and the number of the others
     bool is_interval;                  // of --watch, where an idle time and open calls are no news
     Profile *profiles[PROFILE_SPLITS]; // private
     StackProfile *stacks;              // private

@@ -80,6 +80,18 @@ static void note_runs(const Analysis *analysis, GPtrArray *notes)
     }
 }
 
+static void note_unfinished(const Analysis *analysis, GPtrArray *notes)
+{
+    g_autoptr(GPtrArray) listed =
+        selection_list_unfinished(analysis->selection, analysis->recording);
+    uint64_t abandoned = selection_count_abandoned(analysis->selection, analysis->recording);
+    if (!analysis->has_shown_unfinished)
+        add_counted(notes, listed->len + abandoned, "unfinished call",
+                    "left out; see --unfinished");
+    else if (!analysis->has_shown_abandoned)
+        add_counted(notes, abandoned, "more unfinished call", "only counted, as after a longjmp");
+}
+
 static void note_stacks(const StackProfile *stacks, GPtrArray *notes)
 {
     if (stacks->by_tick > stacks->in_kernel)
@@ -119,13 +131,9 @@ GPtrArray *notes_on_losses(const Analysis *analysis)
     if (!selection_takes_tallies(analysis->selection) || analysis->lists_calls)
         add_counted(notes, count_tallied(analysis), "call",
                     "left out: only counted or in histograms, not written");
-    g_autoptr(GPtrArray) unfinished = selection_list_unfinished(analysis->selection, recording);
-    if (!analysis->has_shown_unfinished && !analysis->is_interval)
-        add_counted(notes, unfinished->len, "unfinished call", "left out; see --unfinished");
-    add_counted(notes, losses->abandoned, "call",
-                "never returned, as after a longjmp, and left out");
     if (analysis->is_interval)
         return notes;
+    note_unfinished(analysis, notes);
     note_empty_selection(analysis, notes);
     if (!has_any_call(recording))
         note_other_sources(recording, notes);
@@ -135,7 +143,7 @@ GPtrArray *notes_on_losses(const Analysis *analysis)
 // One function over all of a profile's rows.
 typedef struct {
     const Function *function;
-    uint64_t calls, timed_calls, total_ns, inner_calls;
+    uint64_t calls, timed_calls, total_ns, inner_calls, capture_ns;
 } Load;
 
 static int compare_loads(const void *left, const void *right)
@@ -160,6 +168,7 @@ static GArray *sum_loads(const Recording *recording, const Profile *profile)
         load->timed_calls += row->durations.count;
         load->total_ns += row->durations.total_ns;
         load->inner_calls += row->inner_calls;
+        load->capture_ns += row->capture_ns;
     }
     g_array_sort(loads, compare_loads);
     return loads;
@@ -191,6 +200,11 @@ static bool is_mostly_ours(const Load *load, Costs costs)
     return load->inner_calls &&
            load->timed_calls * costs.inside_ns + load->inner_calls * costs.total_ns >=
                MOSTLY * load->total_ns;
+}
+
+static bool is_inflated(const Load *load, G_GNUC_UNUSED Costs costs)
+{
+    return load->capture_ns && load->capture_ns >= MOSTLY / 2 * load->total_ns;
 }
 
 // "a, b and 3 more", or NULL.
@@ -260,6 +274,7 @@ GPtrArray *notes_on_overhead(const Analysis *analysis, const Profile *profile)
     g_autoptr(GArray) loads = sum_loads(analysis->recording, profile);
     g_autofree char *too_short = list_names(loads, costs, is_too_short);
     g_autofree char *mostly_ours = list_names(loads, costs, is_mostly_ours);
+    g_autofree char *inflated = list_names(loads, costs, is_inflated);
     bool compensates = analysis->selection->compensates;
     if (too_short)
         g_ptr_array_add(
@@ -271,6 +286,11 @@ GPtrArray *notes_on_overhead(const Analysis *analysis, const Profile *profile)
                         g_strdup_printf("mostly the cost of tracing callees, %.0f ns each, which "
                                         "--compensate takes out: %s",
                                         costs.total_ns, mostly_ours));
+    if (inflated)
+        g_ptr_array_add(notes,
+                        g_strdup_printf("likely inflated by recording their callees' arguments or "
+                                        "usage, which --compensate leaves in: %s",
+                                        inflated));
     if (selection_takes_tallies(analysis->selection))
         note_hottest(analysis, loads, costs, notes);
     return notes;

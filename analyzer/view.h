@@ -16,6 +16,17 @@ typedef enum {
     VIEW_EXPORT,  // --export NAME
 } ViewKind;
 
+// Options of the selection that mean nothing to some views.
+enum {
+    IGNORES_GROUPS = 1 << 0,
+    IGNORES_CONDITION = 1 << 1,
+    IGNORES_COMPENSATION = 1 << 2,
+    IGNORES_ROOT = 1 << 3,
+    IGNORES_PRUNING = 1 << 4, // --leaf and --min-share
+    IGNORES_CUTS = IGNORES_ROOT | IGNORES_PRUNING,
+    IGNORES_CALLS = IGNORES_GROUPS | IGNORES_CONDITION | IGNORES_COMPENSATION | IGNORES_CUTS,
+};
+
 typedef struct {
     ViewKind kind;
     const char *name;
@@ -28,7 +39,7 @@ typedef struct {
     // In the folder of -o. Without a dot in it, it gets .txt, or .csv under -c.
     const char *file_name;
     bool has_csv;
-    bool ignores_groups; // --group-by means nothing to it
+    unsigned ignores; // of IGNORES_*: the user is told if they give one
     bool needs_calls; // it shows only written calls, so a recording of histograms alone is refused
     ProfileSplit split;   // the profile it will ask for. By thread stands for merged under -m.
     bool opens_output;    // it gets no stream, and uses output.h

@@ -4,9 +4,8 @@ import contextlib
 import os
 import shutil
 import subprocess
-import time
 
-from harness import TIME_LIMIT_S
+from handmade import call_line, thread_line
 
 # Each is harmless as text, and would do something in a format that took it for markup.
 HOSTILE_NAMES = [
@@ -23,20 +22,12 @@ UNPRINTABLE_NAME = "a\\x1b[2J\\x0a\\xff\\xef\\xbf\\xbfz"
 
 def write_calls(work, calls, folder="record.data", tid=10, pid=10, parent=None, start=0):
     """Writes a thread's record file. A call is (name, enter, leave) and maybe its values."""
-    lines = [f"1 {start} {pid} {pid} {tid} {pid} 1"]
+    lines = [thread_line(tid, pid, start)]
     if parent:
-        lines.append(f"2 {start - 5} {tid} {parent}")
+        lines.append(f"2 {start - 5} {tid} {parent}\n")
     for name, enter, leave, *values in sorted(calls, key=lambda call: (call[2], -call[1])):
-        lines.append(" ".join(["0", name, str(enter), str(leave), str(leave - enter), *values]))
-    return work.write(f"{folder}/record.{tid}", "\n".join(lines) + "\n")
-
-
-def in_a_row(name, durations, start=0):
-    calls = []
-    for duration in durations:
-        calls.append((name, start, start + duration))
-        start += duration + 1
-    return calls
+        lines.append(call_line(name, enter, leave, " ".join(values)))
+    return work.write(f"{folder}/record.{tid}", "".join(lines))
 
 
 def write_small_program(work):
@@ -69,15 +60,6 @@ def shown(text):
 
 def export(work, kind, *arguments):
     return work.tool("analyze", "--export", kind, *arguments).stdout
-
-
-def wait_for(probe):
-    """The first true result of `probe`."""
-    deadline = time.monotonic() + TIME_LIMIT_S
-    while not (result := probe()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
-    return result
 
 
 @contextlib.contextmanager

@@ -9,11 +9,13 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(condition, what, seconds=30):
+def wait_until(condition, what="the condition", seconds=60):
+    """Returns its first true result."""
     deadline = time.monotonic() + seconds
-    while not condition():
+    while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
+    return result
 
 
 def is_listening(port):

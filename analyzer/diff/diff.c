@@ -250,4 +250,5 @@ static bool render(Analysis *analysis, G_GNUC_UNUSED FILE *stream, GError **erro
 
 VIEW_DEFINE(DiffView, diff_view, render, .kind = VIEW_OPTION, .name = "diff", .argument = "BASE",
             .summary = "Changes from the recording BASE", .options = OPTIONS,
-            .check_usage = check_usage, .has_csv = true, .opens_output = true)
+            .check_usage = check_usage, .has_csv = true, .opens_output = true,
+            .ignores = IGNORES_CUTS)

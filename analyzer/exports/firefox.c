@@ -314,4 +314,5 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 }
 
 VIEW_DEFINE(FirefoxExport, firefox_export, render, .kind = VIEW_EXPORT, .name = "firefox",
-            .summary = "A profile for the Firefox Profiler", .file_name = "firefox.json")
+            .summary = "A profile for the Firefox Profiler", .file_name = "firefox.json",
+            .ignores = IGNORES_GROUPS | IGNORES_COMPENSATION | IGNORES_CUTS)

@@ -61,6 +61,7 @@ static void write_single_calls(Page *page, const FunctionStudy *function)
         json_begin_object(json, NULL);
         json_unsigned(json, "duration_ns", call->duration_ns);
         json_unsigned(json, "enter_ns", call->enter_ns);
+        json_optional(json, "pause_ns", call->pause_ns, call->pause_ns);
         json_unsigned(json, "tid", call->tid);
         write_reference(page, "caller", call->caller);
         json_text(json, "values", call->values);
@@ -99,7 +100,7 @@ static void write_functions(Page *page)
             write_histogram(json, function);
         if (function->heat)
             write_single_calls(page, function);
-        if (function->heat && i < page->tails->len)
+        if (function->heat && i < page->tails->len && profile_row_count(row) > 1)
             write_tail(json, page->tails->pdata[i]);
         json_end_object(json);
     }
@@ -180,8 +181,10 @@ static void write_threads(Page *page)
     json_end_array(json);
 }
 
-static void write_problems(JsonWriter *json, const Recording *recording)
+static void write_problems(JsonWriter *json, const Analysis *analysis)
 {
+    const Recording *recording = analysis->recording;
+    g_autoptr(GPtrArray) unfinished = selection_list_unfinished(analysis->selection, recording);
     g_autoptr(GPtrArray) hooks = g_ptr_array_new();
     for (size_t i = 0; i < recording->hooks->len; i++)
         if (((const Hook *)recording->hooks->pdata[i])->status != HOOK_PATCHED)
@@ -191,9 +194,9 @@ static void write_problems(JsonWriter *json, const Recording *recording)
         json_hook(json, hooks->pdata[i]);
     end_list(json);
 
-    count = begin_list(json, "unfinished", recording->unfinished->len);
+    count = begin_list(json, "unfinished", unfinished->len);
     for (size_t i = 0; i < count; i++)
-        json_unfinished(json, &g_array_index(recording->unfinished, Unfinished, i));
+        json_unfinished(json, unfinished->pdata[i]);
     end_list(json);
 }
 
@@ -228,7 +231,7 @@ bool html_data_write(Analysis *analysis, FILE *stream, GError **error)
     write_edges(&page, tree);
     json_take(json, "flame", tree->root->total ? flame_draw(tree, MOST_FRAMES) : NULL);
     write_threads(&page);
-    write_problems(json, analysis->recording);
+    write_problems(json, analysis);
     analysis->has_shown_unfinished = true;
     json_notes(json, analysis, profile);
     json_end_object(json);

@@ -106,7 +106,10 @@ static void offer_slow_call(FunctionStudy *function, const Call *call)
         place--;
     if (place == function->most_slowest)
         return;
-    SlowCall slow = {call->duration_ns, call->enter_ns, call->thread->tid,
+    SlowCall slow = {call->duration_ns,
+                     call->enter_ns,
+                     call->pause_ns,
+                     call->thread->tid,
                      call->caller ? call->caller->function : NULL,
                      show_values(call, detail_of(function)->values_width)};
     g_array_insert_val(slowest, place, slow);

@@ -7,7 +7,7 @@
 enum { MOST_BINS = 60, BINS_PER_HEAT_ROW = 2 };
 
 typedef struct {
-    uint64_t duration_ns, enter_ns;
+    uint64_t duration_ns, enter_ns, pause_ns;
     uint32_t tid;
     const Function *caller; // may be NULL
     char *values;           // arguments and result, shortened; NULL if none were recorded

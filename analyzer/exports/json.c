@@ -123,15 +123,17 @@ static void write_processes(JsonWriter *json, const Recording *recording)
     json_end_array(json);
 }
 
-static void write_problems(JsonWriter *json, const Recording *recording)
+static void write_problems(JsonWriter *json, const Analysis *analysis)
 {
+    const Recording *recording = analysis->recording;
+    g_autoptr(GPtrArray) unfinished = selection_list_unfinished(analysis->selection, recording);
     begin_list(json, "hooks");
     for (size_t i = 0; i < recording->hooks->len; i++)
         json_hook(json, recording->hooks->pdata[i]);
     json_end_array(json);
     begin_list(json, "unfinished");
-    for (size_t i = 0; i < recording->unfinished->len; i++)
-        json_unfinished(json, &g_array_index(recording->unfinished, Unfinished, i));
+    for (size_t i = 0; i < unfinished->len; i++)
+        json_unfinished(json, unfinished->pdata[i]);
     json_end_array(json);
 
     const Losses *losses = &recording->losses;
@@ -167,7 +169,7 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
     write_edges(&json, tree);
     write_processes(&json, analysis->recording);
     write_threads(&json, analysis, by_thread);
-    write_problems(&json, analysis->recording);
+    write_problems(&json, analysis);
     json_notes(&json, analysis, merged);
     json_end_object(&json);
     fputc('\n', stream);

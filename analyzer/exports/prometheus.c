@@ -208,4 +208,5 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 
 VIEW_DEFINE(PrometheusExport, prometheus_export, render, .kind = VIEW_EXPORT, .name = "prometheus",
             .summary = "Latency histograms for Prometheus; --watch keeps them up to date",
-            .file_name = "librecord.prom", .options = OPTIONS, .split = PROFILE_BY_RUN)
+            .file_name = "librecord.prom", .options = OPTIONS, .split = PROFILE_BY_RUN,
+            .ignores = IGNORES_CUTS)

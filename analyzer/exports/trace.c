@@ -161,16 +161,14 @@ static void end_thread(void *context, const Thread *thread)
 static void write_unfinished(Trace *trace)
 {
     const Selection *selection = trace->selection;
-    const GArray *unfinished = trace->recording->unfinished;
+    g_autoptr(GPtrArray) unfinished = selection_list_unfinished(selection, trace->recording);
     for (size_t i = 0; !selection->condition && i < unfinished->len; i++) {
-        const Unfinished *open = &g_array_index(unfinished, Unfinished, i);
+        const Unfinished *open = unfinished->pdata[i];
         const Process *process = open->thread->process;
         uint64_t end_ns = process->end_ns ? process->end_ns : process->run->end_ns;
         Call call = {open->function, open->thread, open->enter_ns,
                      .leave_ns = MAX(open->enter_ns, MIN(end_ns, selection->to_ns))};
-        if (open->enter_ns < selection->to_ns && selection_has_thread(selection, open->thread) &&
-            selection_has_function(selection, open->function))
-            write_async_slice(trace, "unfinished", &call);
+        write_async_slice(trace, "unfinished", &call);
     }
 }
 
@@ -195,4 +193,5 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 
 VIEW_DEFINE(TraceExport, trace_export, render, .kind = VIEW_EXPORT, .name = "trace",
             .summary = "Every call on a timeline, for Perfetto and Chrome",
-            .file_name = "trace.json")
+            .file_name = "trace.json",
+            .ignores = IGNORES_GROUPS | IGNORES_COMPENSATION | IGNORES_CUTS)

@@ -86,6 +86,7 @@ static gboolean move_row(void *key, G_GNUC_UNUSED void *value, void *into)
     distribution_absorb(&row->durations, &from->durations);
     row->self_ns += from->self_ns;
     row->inner_calls += from->inner_calls;
+    row->capture_ns += from->capture_ns;
     row->lacks_self |= from->lacks_self;
     return false;
 }
@@ -118,6 +119,7 @@ static void add_walked_call(void *context, Call *call)
     distribution_add(&row->durations, call->duration_ns);
     row->self_ns += call->self_ns;
     row->inner_calls += call->inner_calls;
+    row->capture_ns += call->capture_ns;
     row->lacks_self |= !call_knows_self(call);
 }
 

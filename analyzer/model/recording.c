@@ -213,7 +213,9 @@ GPtrArray *recording_find_functions(const Recording *recording, const char *name
                                                                 : function_demangled(function));
     }
     g_autofree char *hint = nearest_hint(nearest);
-    command_fail(error, "the recording has no call of '%s'%s", name, hint);
+    command_fail(error, "%s no call of '%s'%s",
+                 recording->is_partly_surveyed ? "the selected threads have" : "the recording has",
+                 name, hint);
     return NULL;
 }
 

@@ -139,8 +139,9 @@ struct Recording {
     GArray *tallies;      // of Tally
     GArray *unfinished;   // of Unfinished, by thread and then by time
     Losses losses;
-    bool demangles;         // what function_label does
-    Symbolizer *symbolizer; // knows --symfs; without one, call sites show as addresses
+    bool is_partly_surveyed; // threads were left out, and their functions may not count as used
+    bool demangles;          // what function_label does
+    Symbolizer *symbolizer;  // knows --symfs; without one, call sites show as addresses
     // Private.
     GPtrArray *files, *catalogs;
     GHashTable *by_name;

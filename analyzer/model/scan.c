@@ -52,6 +52,7 @@ typedef struct {
     Frame *frames;
     size_t capacity, frame_count;
     uint64_t gap_total_ns;
+    uint64_t gap_capture_ns; // of the calls between the gaps
 } __attribute__((aligned(64))) Worker;
 
 typedef struct {
@@ -105,6 +106,16 @@ static void prepare(Worker *worker, const Thread *thread, size_t call_count)
     }
 }
 
+static inline bool is_cheap(const BatchCall *call)
+{
+    return call->values_length <= CHEAP_VALUES_BYTES && !call->details;
+}
+
+static uint64_t capture_ns_of(const Batch *batch, const BatchCall *call)
+{
+    return guess_capture_ns(batch_call_values(batch, call), batch_call_details(batch, call));
+}
+
 // Large recordings are mostly loops. This sums up `call` and those before it for as long as they
 // are of its function, have no callees, were entered from `earliest_ns` on and last about as long.
 // Returns the first call that it leaves.
@@ -120,7 +131,7 @@ static G_GNUC_NO_INLINE const BatchCall *sum_loop(const BatchCall *call, const B
     for (; counters && call > first; call--) {
         ns = call->leave_ns - call->enter_ns;
         if (call->function != function || call[-1].leave_ns >= call->enter_ns ||
-            call->enter_ns < earliest_ns || ns - page_ns >= DURATION_PAGE_NS)
+            call->enter_ns < earliest_ns || ns - page_ns >= DURATION_PAGE_NS || !is_cheap(call))
             break;
         counters[ns - page_ns]++;
         total_ns += ns;
@@ -158,6 +169,8 @@ static void sum_batch(Worker *worker, const Selection *selection, const Thread *
         }
         top->row->self_ns += settled_ns - leave_ns;
         settled_ns = leave_ns;
+        if (!is_cheap(call))
+            top->row->capture_ns += capture_ns_of(batch, call);
         if (!selection_has_time(&window, leave_ns)) {
             *++top = (Frame){call, enter_ns, &unselected};
             continue;
@@ -185,6 +198,7 @@ static void sum_batch(Worker *worker, const Selection *selection, const Thread *
     outside->row = NULL;
     worker->frame_count = top - outside;
     worker->gap_total_ns = gaps.self_ns;
+    worker->gap_capture_ns = gaps.capture_ns;
 }
 
 static const OpenCall *innermost(const Seam *seam)
@@ -197,6 +211,12 @@ static void add_self(Worker *worker, const OpenCall *call, uint64_t ns)
 {
     if (call->is_selected)
         find_row(worker, call->function)->self_ns += ns;
+}
+
+static void add_capture(Worker *worker, const OpenCall *call, uint64_t ns)
+{
+    if (call && call->is_selected)
+        find_row(worker, call->function)->capture_ns += ns;
 }
 
 // The number of calls in the batch that were left after `time_ns`.
@@ -233,17 +253,23 @@ static void hand_over(Worker *worker, Seam *seam, const Batch *batch, Gap gap)
 static void hand_over_gaps(Worker *worker, Seam *seam, const Batch *batch)
 {
     uint64_t rest_ns = worker->gap_total_ns;
-    const BatchCall *later = &batch->calls[batch->call_count - 1];
-    for (const BatchCall *call = later; call-- > batch->calls && innermost(seam);) {
+    uint64_t rest_capture_ns = worker->gap_capture_ns;
+    const BatchCall *later = NULL;
+    for (size_t i = batch->call_count; i-- > 0 && innermost(seam);) {
         if (innermost(seam)->enter_ns < batch->calls[0].leave_ns) {
             add_self(worker, innermost(seam), rest_ns);
+            add_capture(worker, innermost(seam), rest_capture_ns);
             return;
         }
-        if (call->enter_ns >= later->enter_ns)
+        const BatchCall *call = &batch->calls[i];
+        if (later && call->enter_ns >= later->enter_ns)
             continue;
-        Gap gap = {call->leave_ns, MAX(later->enter_ns, call->leave_ns)};
+        Gap gap = {call->leave_ns, MAX(later ? later->enter_ns : 0, call->leave_ns)};
         hand_over(worker, seam, batch, gap);
         rest_ns -= gap.end_ns - gap.start_ns;
+        uint64_t capture_ns = capture_ns_of(batch, call);
+        add_capture(worker, innermost(seam), capture_ns);
+        rest_capture_ns -= capture_ns;
         later = call;
     }
 }
@@ -379,6 +405,7 @@ Profile *scan_calls(Recording *recording, const Selection *selection, ProfileSpl
     for (size_t i = 0; i < threads->len; i++)
         g_array_unref(seams[i].open_calls);
     if (profile && is_survey) {
+        recording->is_partly_surveyed = threads->len < recording->threads->len;
         Losses *losses = &recording->losses;
         losses->torn = scan.torn.flaws.count;
         losses->first_torn = describe_flaw(&scan.torn);

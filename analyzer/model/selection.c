@@ -75,3 +75,16 @@ GPtrArray *selection_list_unfinished(const Selection *selection, const Recording
     }
     return calls;
 }
+
+uint64_t selection_count_abandoned(const Selection *selection, const Recording *recording)
+{
+    // A thread's count is negative where it finished a call that another had given up on.
+    uint64_t count = 0;
+    for (size_t i = 0; i < recording->tallies->len; i++) {
+        const Tally *tally = &g_array_index(recording->tallies, Tally, i);
+        if (tally->sums.abandoned && selection_has_thread(selection, tally->thread) &&
+            selection_has_function(selection, tally->function))
+            count += tally->sums.abandoned;
+    }
+    return MIN(MAX((int64_t)count, 0), (int64_t)recording->losses.abandoned);
+}

@@ -27,6 +27,8 @@ GPtrArray *selection_list_threads(const Selection *selection, const Recording *r
 
 // Of Unfinished: those entered before --to.
 GPtrArray *selection_list_unfinished(const Selection *selection, const Recording *recording);
+// The number of further unfinished calls, which are only counted and have no times.
+uint64_t selection_count_abandoned(const Selection *selection, const Recording *recording);
 
 static inline bool selection_has_time(const Selection *selection, uint64_t leave_ns)
 {

@@ -204,15 +204,23 @@ static void append_reason(GString *text, const Cause *cause)
                            100 * cause->typical.fraction);
 }
 
+static int compare_shares(const void *left, const void *right)
+{
+    double a = (*(const Cause *const *)left)->share;
+    double b = (*(const Cause *const *)right)->share;
+    return (a < b) - (a > b);
+}
+
 static void append_places(GString *text, const GArray *causes)
 {
-    const Cause *places[3];
+    const Cause *places[4];
     size_t count = 0;
     for (size_t i = 0; i < causes->len && count < G_N_ELEMENTS(places); i++) {
         const Cause *cause = &g_array_index(causes, Cause, i);
         if (is_a_place(cause) && cause->share >= LEAST_SHARE_IN_FINDING)
             places[count++] = cause;
     }
+    qsort(places, count, sizeof(const Cause *), compare_shares);
     g_string_append(text, count ? "the extra time is in " : "the extra time is spread thinly");
     for (size_t i = 0; i < count; i++)
         g_string_append_printf(text, "%s%s (%.0f%%%s)",

@@ -70,6 +70,9 @@ void trait_study_count(TraitStudy *study, const Call *call, CallClass class)
     count_under(study->threads, call->thread, class);
     study->bins[MIN((call->enter_ns - study->first_ns) / study->bin_ns, TIME_BINS - 1)][class]++;
 
+    // A pause maps more of a file, so the faults of its call may all be the collector's.
+    if (call->pause_ns)
+        return;
     uint64_t minor = 0, major = 0;
     call_find_detail(call, DETAIL_MINOR_FAULTS, &minor);
     call_find_detail(call, DETAIL_MAJOR_FAULTS, &major);

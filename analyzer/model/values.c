@@ -4,6 +4,7 @@
 
 #include "analyzer/model/errno_names.h"
 #include "analyzer/model/value_text.h"
+#include "common/cli/terminal.h"
 #include "common/format/text.h"
 
 Argument call_arguments(const Call *call)
@@ -118,7 +119,18 @@ char *call_show_value(const Call *call, const char *name)
     return g_string_free(text, false);
 }
 
-char *call_show_arguments(const Call *call)
+static void show_shortened(Span value, size_t columns, GString *text)
+{
+    size_t start = text->len;
+    value_show(value, text);
+    if (!columns || text->len - start <= columns)
+        return;
+    g_autofree char *printable = terminal_escape(text->str + start);
+    g_autofree char *shortened = terminal_shorten(printable, columns);
+    g_string_append(g_string_truncate(text, start), shortened);
+}
+
+static char *show_arguments(const Call *call, size_t value_columns)
 {
     GString *text = g_string_new(NULL);
     for (Argument argument = call_arguments(call); argument_next(&argument);) {
@@ -126,9 +138,14 @@ char *call_show_arguments(const Call *call)
             g_string_append(text, ", ");
         if (argument.name != argument.numbered)
             g_string_append_c(g_string_append(text, argument.name), '=');
-        value_show(argument.value, text);
+        show_shortened(argument.value, value_columns, text);
     }
     return g_string_free(text, false);
+}
+
+char *call_show_arguments(const Call *call)
+{
+    return show_arguments(call, 0);
 }
 
 char *call_show_result(const Call *call)
@@ -150,12 +167,12 @@ char *call_show_result(const Call *call)
     return g_string_free(text, false);
 }
 
-char *call_show(const Call *call)
+char *call_show(const Call *call, size_t value_columns)
 {
     const char *title = function_title(call->function);
     if (!call->values.length)
         return g_strdup(title);
-    g_autofree char *arguments = call_show_arguments(call);
+    g_autofree char *arguments = show_arguments(call, value_columns);
     g_autofree char *result = call_show_result(call);
     // A demangled name brings a list of parameters of its own.
     return g_strdup_printf("%s%s(%s)%s%s", title, strchr(title, '(') ? " " : "", arguments,

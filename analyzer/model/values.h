@@ -35,5 +35,6 @@ char *call_show_value(const Call *call, const char *name);
 char *call_show_arguments(const Call *call);
 // "3", "-1 ENOENT" or "(exception)"; NULL if there is no result.
 char *call_show_result(const Call *call);
-// `open(path="a b", flags=0) = -1 ENOENT`, or the title alone if no values were recorded.
-char *call_show(const Call *call);
+// `open(path="a b", flags=0) = -1 ENOENT`, or the title alone if no values were recorded. Unless
+// `value_columns` is 0, each argument is shortened to that.
+char *call_show(const Call *call, size_t value_columns);

@@ -50,6 +50,7 @@ static void close_call(Walker *walker, uint64_t next_leave_ns)
     call->pause_ns += call->own_pause_ns;
     if (call->caller) {
         call->caller->callees++;
+        call->caller->capture_ns += guess_capture_ns(call->values, call->details);
         call->caller->inner_calls += 1 + call->inner_calls;
         call->caller->pause_ns += call->pause_ns;
     }
@@ -104,6 +105,7 @@ static void open_call(Walker *walker, const Batch *batch, const BatchCall *recor
     call->data = NULL;
     call->duration_ns = record->leave_ns - record->enter_ns;
     call->self_ns = call->inner_calls = call->pause_ns = call->own_pause_ns = call->callees = 0;
+    call->capture_ns = 0;
     select_call(walker, call);
     walker->top = call;
     if (walker->visitor->open)

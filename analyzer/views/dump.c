@@ -115,4 +115,4 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 
 VIEW_DEFINE(DumpView, dump_view, render, .kind = VIEW_OPTION, .name = "dump",
             .summary = "The records as text lines, whatever their format", .file_name = "dump",
-            .needs_calls = true, .ignores_groups = true)
+            .needs_calls = true, .ignores = IGNORES_GROUPS | IGNORES_COMPENSATION | IGNORES_CUTS)

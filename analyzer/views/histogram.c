@@ -130,4 +130,4 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 
 VIEW_DEFINE(HistogramView, histogram_view, render, .kind = VIEW_OPTION, .name = "histogram",
             .summary = "Each function's latency distribution", .file_name = "histogram",
-            .has_csv = true)
+            .has_csv = true, .ignores = IGNORES_CUTS)

@@ -32,7 +32,8 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
     if (!has_catalog(analysis->recording))
         return command_fail(error, "the recording has no list of hooks, only record files");
 
-    analysis->has_shown_unfinished = true; // they have no bearing on hooks
+    // They have no bearing on hooks.
+    analysis->has_shown_unfinished = analysis->has_shown_abandoned = true;
     CsvWriter csv = {.stream = stream};
     g_autoptr(Table) table = table_new();
     table_add_column(table, "function", TABLE_NAME);
@@ -69,4 +70,4 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 
 VIEW_DEFINE(HooksView, hooks_view, render, .kind = VIEW_OPTION, .name = "hooks",
             .summary = "Which functions were patched, and why the others were not",
-            .file_name = "hooks", .has_csv = true)
+            .file_name = "hooks", .has_csv = true, .ignores = IGNORES_CALLS)

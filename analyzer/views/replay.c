@@ -5,6 +5,7 @@
 #include "analyzer/view.h"
 #include "analyzer/views/text.h"
 #include "common/cli/csv.h"
+#include "common/cli/terminal.h"
 #include "common/cli/units.h"
 #include "common/format/text.h"
 
@@ -26,6 +27,7 @@ typedef struct {
     size_t next_unfinished;
     GArray *steps; // latest first
     GStringChunk *texts;
+    size_t value_columns;
     bool has_printed;
 } Replay;
 
@@ -43,7 +45,7 @@ static const char *keep_text(Replay *replay, const Call *call)
 {
     if (!call->values.length && !call->details.length)
         return function_title(call->function);
-    g_autofree char *summary = call_show(call);
+    g_autofree char *summary = call_show(call, replay->value_columns);
     g_autofree char *site = call_show_value(call, DETAIL_CALLER);
     g_autofree char *text = g_strconcat(summary, site ? " from " : NULL, site, NULL);
     return g_string_chunk_insert(replay->texts, text);
@@ -145,6 +147,8 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
     Replay replay = {analysis, stream, roots, unfinished, .steps = steps, .texts = texts};
     if (analysis->request->wants_csv)
         csv_headings(&(CsvWriter){.stream = stream}, "tid,enter_ns,duration_ns,depth,call,host");
+    else
+        replay.value_columns = terminal_columns(stream) / 3;
     if (!walk_calls(analysis->recording, analysis->selection, &visitor, &replay, error))
         return false;
     flush(&replay, NULL);
@@ -153,4 +157,4 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 
 VIEW_DEFINE(ReplayView, replay_view, render, .kind = VIEW_OPTION, .name = "replay",
             .summary = "The calls in time order, indented", .file_name = "replay", .has_csv = true,
-            .needs_calls = true, .ignores_groups = true)
+            .needs_calls = true, .ignores = IGNORES_GROUPS | IGNORES_PRUNING)

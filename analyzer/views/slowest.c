@@ -135,7 +135,7 @@ static void describe_call(void *context, Call *call)
         return;
     SlowCall *slow = call->data = &g_array_index(search->calls, SlowCall, search->next++);
     slow->callees = g_array_new(false, false, sizeof(Callee));
-    slow->summary = call_show(call);
+    slow->summary = call_show(call, 0);
     slow->arguments = call_show_arguments(call);
     slow->result = call_show_result(call);
     slow->callers = show_callers(call);
@@ -222,7 +222,8 @@ static void write_text(const Recording *recording, const SlowCall *slow, FILE *s
     g_autofree char *callees = show_callees(slow->callees);
     g_autofree char *self =
         *callees && call_knows_self(call) ? units_duration(call->self_ns) : NULL;
-    g_autofree char *paused = call->pause_ns ? units_duration(call->pause_ns) : NULL;
+    g_autofree char *pause = units_duration(call->pause_ns);
+    g_autofree char *paused = call->pause_ns ? g_strconcat(pause, " by the collector", NULL) : NULL;
     text_line(stream, "%9s  %s", duration, slow->summary);
     write_fact(stream, "entered", entered);
     write_fact(stream, "from", slow->callers);
@@ -288,4 +289,4 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 VIEW_DEFINE(SlowestView, slowest_view, render, .kind = VIEW_OPTION, .name = "slowest",
             .argument = "N", .takes_argument = takes_count,
             .summary = "The slowest calls, with arguments, callers and callees",
-            .file_name = "slowest", .has_csv = true, .needs_calls = true)
+            .file_name = "slowest", .has_csv = true, .needs_calls = true, .ignores = IGNORES_CUTS)

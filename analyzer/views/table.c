@@ -4,6 +4,7 @@
 #include "analyzer/output.h"
 #include "analyzer/sources/reports.h"
 #include "analyzer/view.h"
+#include "analyzer/views/text.h"
 #include "analyzer/views/unfinished.h"
 #include "common/cli/command.h"
 #include "common/cli/csv.h"
@@ -43,23 +44,14 @@ static void write_csv_headings(const Analysis *analysis, bool has_threads, FILE 
 
 static void write_csv_rows(const Analysis *analysis, const Section *section, FILE *stream)
 {
-    static const SortKey keys[] = {SORT_COUNT, SORT_TOTAL, SORT_SELF, SORT_AVG, SORT_MIN, SORT_MAX,
-                                   SORT_P50,   SORT_P75,   SORT_P90,  SORT_P99, SORT_P999};
     CsvWriter csv = {.stream = stream};
     for (size_t i = 0; i < section->count; i++) {
         const ProfileRow *row = section->rows[i];
         if (row->thread)
             csv_unsigned(&csv, row->thread->tid);
         csv_text(&csv, function_label(row->function));
-        for (size_t column = 0; column < G_N_ELEMENTS(keys); column++) {
-            uint64_t figure;
-            if (profile_row_figure(row, keys[column], &figure))
-                csv_unsigned(&csv, figure);
-            else
-                csv_text(&csv, NULL);
-        }
-        csv_text(&csv, profile_row_is_exact(row) ? "yes" : "no");
-        csv_text(&csv, function_module_name(row->function));
+        csv_unsigned(&csv, profile_row_count(row));
+        text_write_figures(&csv, row, true);
         if (row->group)
             csv_text(&csv, row->group);
         if (row->thread && analysis->recording->runs->len > 1)
@@ -207,13 +199,10 @@ static bool write_thread_files(const Analysis *analysis, const GArray *sections,
 
 static void write_unfinished(Analysis *analysis, bool follows_a_table)
 {
-    g_autoptr(GPtrArray) calls =
-        selection_list_unfinished(analysis->selection, analysis->recording);
-    if (!calls->len)
+    if (!unfinished_count(analysis))
         return;
     fputs(follows_a_table ? "\n" : "", stdout);
     unfinished_write_table(analysis, MOST_UNFINISHED, stdout);
-    analysis->has_shown_unfinished = calls->len <= MOST_UNFINISHED;
 }
 
 static bool render(Analysis *analysis, G_GNUC_UNUSED FILE *stream, GError **error)
@@ -241,4 +230,5 @@ static bool render(Analysis *analysis, G_GNUC_UNUSED FILE *stream, GError **erro
 }
 
 VIEW_DEFINE(TableView, table_view, render, .kind = VIEW_DEFAULT, .name = "table", .has_csv = true,
-            .split = PROFILE_BY_THREAD, .opens_output = true, .sources = ANY_SOURCE)
+            .split = PROFILE_BY_THREAD, .opens_output = true, .sources = ANY_SOURCE,
+            .ignores = IGNORES_CUTS)

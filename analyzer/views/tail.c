@@ -50,7 +50,7 @@ static void write_causes(const Tail *tail, size_t count, FILE *stream)
     static const char *const headings[] = {"explains", "slow calls", "mean", "typical calls",
                                            "mean"};
     g_autoptr(Table) table = table_new();
-    table_add_column(table, "cause", TABLE_NAME);
+    table_add_column(table, "cause, most telling first", TABLE_NAME);
     for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
         table_add_column(table, headings[i], TABLE_RIGHT);
     for (size_t i = 0; i < count; i++) {
@@ -115,5 +115,6 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
 
 VIEW_DEFINE(TailView, tail_view, render, .kind = VIEW_OPTION, .name = "tail",
             .argument = "FUNCTION", .summary = "What its slowest 1% of calls did differently",
-            .file_name = "tail", .has_csv = true, .needs_calls = true, .ignores_groups = true,
+            .file_name = "tail", .has_csv = true, .needs_calls = true,
+            .ignores = IGNORES_GROUPS | IGNORES_COMPENSATION | IGNORES_CUTS,
             .sources = 1 << SOURCE_SAMPLES)

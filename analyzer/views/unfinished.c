@@ -23,7 +23,29 @@ static uint64_t open_for_ns(const Unfinished *call)
     return end_ns - MIN(end_ns, call->enter_ns);
 }
 
-void unfinished_write_table(const Analysis *analysis, uint64_t most, FILE *stream)
+uint64_t unfinished_count(const Analysis *analysis)
+{
+    g_autoptr(GPtrArray) calls =
+        selection_list_unfinished(analysis->selection, analysis->recording);
+    return calls->len + selection_count_abandoned(analysis->selection, analysis->recording);
+}
+
+static void write_rest(const Analysis *analysis, uint64_t unshown, FILE *stream)
+{
+    uint64_t abandoned = selection_count_abandoned(analysis->selection, analysis->recording);
+    if (!unshown && !abandoned)
+        return;
+    g_autofree char *more = units_count(unshown + abandoned);
+    g_autofree char *listed = units_count(unshown);
+    fprintf(stream, "... and %s more", more);
+    if (!unshown)
+        fputs(" that were only counted, as after a longjmp", stream);
+    else if (abandoned)
+        fprintf(stream, ", of which --unfinished can list %s", listed);
+    fputc('\n', stream);
+}
+
+void unfinished_write_table(Analysis *analysis, uint64_t most, FILE *stream)
 {
     g_autoptr(GPtrArray) calls =
         selection_list_unfinished(analysis->selection, analysis->recording);
@@ -40,8 +62,8 @@ void unfinished_write_table(const Analysis *analysis, uint64_t most, FILE *strea
         table_take(table, units_duration(open_for_ns(call)));
     }
     table_print(table, stream);
-    if (calls->len > most)
-        fprintf(stream, "... and %zu more\n", (size_t)(calls->len - most));
+    write_rest(analysis, calls->len - MIN(calls->len, most), stream);
+    analysis->has_shown_unfinished = analysis->has_shown_abandoned = true;
 }
 
 static bool render(Analysis *analysis, FILE *stream, G_GNUC_UNUSED GError **error)
@@ -72,4 +94,4 @@ static bool render(Analysis *analysis, FILE *stream, G_GNUC_UNUSED GError **erro
 
 VIEW_DEFINE(UnfinishedView, unfinished_view, render, .kind = VIEW_OPTION, .name = "unfinished",
             .summary = "The calls that never returned, to find a hang", .file_name = "unfinished",
-            .has_csv = true)
+            .has_csv = true, .ignores = IGNORES_CALLS)

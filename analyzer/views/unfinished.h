@@ -5,5 +5,7 @@
 
 #include "analyzer/analysis.h"
 
-// Prints at most `most` of the selected ones.
-void unfinished_write_table(const Analysis *analysis, uint64_t most, FILE *stream);
+// Of the selected ones, listed or only counted.
+uint64_t unfinished_count(const Analysis *analysis);
+// Prints at most `most` of them and the number of the others, so that the notes need not.
+void unfinished_write_table(Analysis *analysis, uint64_t most, FILE *stream);

@@ -4,6 +4,7 @@
 #include <locale.h>
 #include <math.h>
 
+#include "analyzer/views/text.h"
 #include "common/cli/csv.h"
 #include "common/cli/table.h"
 #include "common/cli/units.h"
@@ -178,8 +179,6 @@ void board_write_table(Board *board, const Interval *interval, FILE *stream, siz
 
 void board_write_csv(const Interval *interval, FILE *stream, bool with_headings)
 {
-    static const SortKey keys[] = {SORT_TOTAL, SORT_AVG, SORT_MIN, SORT_MAX, SORT_P50,
-                                   SORT_P75,   SORT_P90, SORT_P99, SORT_P999};
     const Request *request = interval->analysis->request;
     CsvWriter csv = {.stream = stream};
     if (with_headings)
@@ -192,15 +191,7 @@ void board_write_csv(const Interval *interval, FILE *stream, bool with_headings)
         csv_text(&csv, function_label(row->function));
         csv_unsigned(&csv, profile_row_count(row));
         csv_number(&csv, "%.3f", rate_of(row, interval));
-        for (size_t column = 0; column < G_N_ELEMENTS(keys); column++) {
-            uint64_t ns;
-            if (profile_row_figure(row, keys[column], &ns))
-                csv_unsigned(&csv, ns);
-            else
-                csv_text(&csv, NULL);
-        }
-        csv_text(&csv, profile_row_is_exact(row) ? "yes" : "no");
-        csv_text(&csv, function_module_name(row->function));
+        text_write_figures(&csv, row, false);
         csv_text(&csv, row->group);
         csv_end_row(&csv);
     }

@@ -256,4 +256,4 @@ static bool render(Analysis *command, G_GNUC_UNUSED FILE *stream, GError **error
 VIEW_DEFINE(WatchView, watch_view, render, .kind = VIEW_OPTION, .name = "watch",
             .summary = "A live table of a running recording", .options = OPTIONS,
             .check_usage = check_usage, .has_csv = true, .opens_output = true,
-            .opens_recording = true, .wraps_exports = true)
+            .opens_recording = true, .wraps_exports = true, .ignores = IGNORES_CUTS)

@@ -1,6 +1,7 @@
 """analyze's table: its figures, its options, the three formats, and bad input."""
 
 import fcntl
+import json
 import os
 import pty
 import random
@@ -166,7 +167,7 @@ def test_unwritten_calls_join_the_written_ones(work):
     write_session(work, lost=3)
     ledger = Ledger()
     thread = ledger.thread()
-    ledger.tally(thread, 2, unwritten, lost=40, abandoned=2)
+    ledger.tally(thread, 2, unwritten, lost=40)
     ledger.tally(thread, 4, untimed=12)
     ledger.write(work)
     write_thread(work, [*one_after_another("inner", written), ("outer", 0, 10**9)], ledger=2)
@@ -180,7 +181,6 @@ def test_unwritten_calls_join_the_written_ones(work):
     assert list(rows["jitted"].values()) == ["jitted", "12", *[""] * 10, "no", "app"]
     notes = work.tool("analyze").stderr
     assert "3 calls lost: not even" in notes and "40 calls lost from the record files" in notes
-    assert "2 calls never returned" in notes
     assert "5,012 calls left out" in work.tool("analyze", "--from", "1ns").stderr
 
 
@@ -198,6 +198,25 @@ def test_unfinished_calls_are_reported_apart(work):
         ("outer", "worker", 4 * 10**9), ("inner", "worker", 3 * 10**9)]
     assert work.tool("analyze").stdout.splitlines()[-2].split() == [
         "outer", "10", "(worker)", "1.000000", "s", "4.00", "s"]
+
+
+def test_calls_left_by_longjmp_are_told_of_once(work):
+    write_catalog(work, CATALOG)
+    ledger = Ledger(end=10**9)
+    ledger.tally(ledger.thread(), 2, abandoned=5000)
+    ledger.frames(10, [(1, 5), *((2, 10 + i) for i in range(11))])
+    ledger.write(work)
+    write_thread(work, [("inner", 0, 5)], ledger=2)
+    table, listing = work.tool("analyze"), work.tool("analyze", "--unfinished")
+    assert table.stdout.endswith("... and 5,002 more, of which --unfinished can list 2\n")
+    assert listing.stdout.endswith("and 5,000 more that were only counted, as after a longjmp\n")
+    assert table.stderr == listing.stderr == ""
+    assert work.tool("analyze", "-c").stderr == (
+        "analyze: 5,012 unfinished calls left out; see --unfinished\n")
+    assert "5,000 more unfinished calls" in work.tool("analyze", "--unfinished", "-c").stderr
+    assert "1 unfinished call " in work.tool("analyze", "-c", "--function", "outer").stderr
+    exported = work.tool("analyze", "--export", "json", "--function", "outer").stdout
+    assert names(json.loads(exported)["unfinished"]) == ["outer"]
 
 
 def test_hooks_of_all_processes(work):
@@ -228,6 +247,16 @@ def test_compensation_and_the_notes_on_overhead(work):
     assert "mostly" not in notes
     write_session(work, inside_ps=10000, total_ps=50000)
     assert "--compensate takes out: loop\n" in work.tool("analyze").stderr
+
+
+@pytest.mark.parametrize("values, details, warns", [
+    (f'0 1 "{"x" * 300}"', "", True), ("", "cpu=20 minflt=0", True), ("0 2 3 4", "errno=2", False)])
+def test_the_cost_of_recording_values_gets_a_warning(work, values, details, warns):
+    write_session(work, inside_ps=10000, total_ps=40000)
+    calls = [("step", 2500 * i + 2400, 2500 * i + 2499, values, details) for i in range(5000)]
+    write_thread(work, [*calls, ("loop", 0, 2500 * 5000), ("main", 0, 10**9)])
+    for options in ([], ["--compensate"]):
+        assert ("leaves in: loop\n" in work.tool("analyze", *options).stderr) == warns
 
 
 @pytest.mark.parametrize("sample", ["text-1", "binary-1", "stats-1"])
@@ -339,17 +368,30 @@ def test_wrong_usage(work, options, cause):
     assert cause in failure(work, *options, status=2)
 
 
+def on_a_terminal(work, *options):
+    """The first lines that analyze prints on 120 columns."""
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 120, 0, 0))
+    subprocess.run([work.build / "analyze", *options], cwd=work.path, stdout=theirs, check=True)
+    os.close(theirs)
+    with open(ours, "rb") as terminal:
+        return [terminal.readline().decode().rstrip() for _ in range(2)]
+
+
 def test_long_names_are_shortened_only_on_a_terminal(work):
     name = "long" * 100
     write_thread(work, [(name, 0, 5)])
     assert name in work.tool("analyze", "-m").stdout
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 120, 0, 0))
-    subprocess.run([work.build / "analyze", "-m"], cwd=work.path, stdout=theirs, check=True)
-    os.close(theirs)
-    with open(ours, "rb") as terminal:
-        lines = [terminal.readline().decode().rstrip() for _ in range(2)]
+    lines = on_a_terminal(work, "-m")
     assert "..." in lines[1] and len(lines[0]) == len(lines[1]) == 120
+
+
+def test_long_arguments_are_shortened_only_on_a_terminal(work):
+    text = "long" * 100
+    write_thread(work, [("f", 0, 5, f'0 2 "{text}" 7')])
+    assert text in work.tool("analyze", "--replay").stdout
+    line = on_a_terminal(work, "--replay", "-m")[1]
+    assert "..." in line and line.endswith('long", 7) = 0') and len(line) <= 120
 
 
 def test_a_growing_recording_may_end_in_half_a_line(work):

@@ -128,6 +128,22 @@ def test_an_empty_selection_says_why(nested):
     assert "no such thread" in nested.tool("analyze", "--tid", "99").stderr
 
 
+@pytest.mark.parametrize("options, note", [
+    (["--root", "serve"], "--root has no effect on the table; it is for --tree"),
+    (["--replay", "--leaf", "hash"], "--leaf has no effect on --replay"),
+    (["--tail", "serve", "--group-by", "fd"], "--group-by has no effect on --tail"),
+    (["--export", "trace", "--compensate"], "--compensate has no effect on --export trace"),
+])
+def test_an_option_without_effect_is_pointed_out(nested, options, note):
+    assert note in nested.tool("analyze", *options).stderr
+
+
+def test_a_function_of_another_thread_is_not_denied(nested):
+    write_thread(nested, [("other", 22, 23)], tid=11)
+    assert "the selected threads have no call of 'serve'" in nested.tool(
+        "analyze", "--tail", "serve", "--tid", "11", status=1).stderr
+
+
 def test_group_by(nested):
     assert [(row["function"], row["group"], row["total_ns"])
             for row in nested.table("-m", "--group-by", "fd")] == [
@@ -187,9 +203,10 @@ def write_requests(work, cause):
         off_cpu = extra if strikes in ("waiting", "preempted") else 0
         fd = 9 if strikes == "value" else chance.randrange(3, 8)
         size = chance.randrange(10**5, 10**6) if strikes == "range" else chance.randrange(10**5)
+        has_faults = strikes in ("page-faults", "pause") or i % 97 == 0
         lines.append((
             "serve", enter, now, f"0 2 P1{{fd:{fd},id:{i * 7919 % 20011}}} {size}",
-            f"cpu={now - enter - off_cpu} minflt={int(strikes == 'page-faults' or i % 97 == 0)} "
+            f"cpu={now - enter - off_cpu} minflt={int(has_faults)} "
             f"vcsw={int(strikes == 'waiting')} ivcsw={int(strikes == 'preempted')}"))
         if strikes == "caller":
             lines.append(("cron", enter - 1, now + 1))

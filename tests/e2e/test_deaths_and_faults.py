@@ -1,7 +1,6 @@
 """Whatever happens to the process or to its files, the program goes on and the calls add up."""
 
 import os
-import re
 import shutil
 import signal
 
@@ -37,8 +36,7 @@ def test_a_death_keeps_finished_calls_and_names_the_open_ones(work, scenarios, h
 def test_calls_left_by_longjmp_are_all_reported_as_unfinished(work, scenarios):
     work.trace("jump_out", scenarios, "jumps", 777)
     assert not work.calls()
-    notes = work.tool("analyze", "-m", status=None).stderr
-    assert sum(map(int, re.findall(r"(\d+) (?:unfinished calls|calls never)", notes))) == 777
+    assert "analyze: 777 unfinished calls left out" in work.tool("analyze", "-m", "-c").stderr
 
 
 @pytest.mark.parametrize("scenario, cause", [

@@ -3,7 +3,8 @@
 import random
 
 import pytest
-from exporting import in_a_row, write_calls
+from exporting import write_calls
+from handmade import one_after_another
 
 
 def draw(seed, count=2000, scale=1.0):
@@ -12,8 +13,8 @@ def draw(seed, count=2000, scale=1.0):
 
 
 def compare(work, before, after):
-    write_calls(work, in_a_row("f", before), folder="base")
-    write_calls(work, in_a_row("f", after))
+    write_calls(work, one_after_another("f", before), folder="base")
+    write_calls(work, one_after_another("f", after))
     return {row["figure"]: row for row in work.table("--diff", "base")}
 
 
@@ -32,7 +33,7 @@ def test_plus_means_slower(work):
 
 def test_draws_from_one_distribution_are_mostly_noise_even_without_a_floor(work):
     for folder, seed in [("base", 0), ("record.data", 1000)]:
-        write_calls(work, [call for index in range(200) for call in in_a_row(
+        write_calls(work, [call for index in range(200) for call in one_after_another(
             f"f{index}", draw(seed + index, 200), start=index * 10**8)], folder=folder)
     rows = [row for row in work.table("--diff", "base", "--noise", "0") if row["figure"] != "count"]
     assert sum(row["verdict"] in ("slower", "faster") for row in rows) < 0.02 * len(rows)
@@ -67,8 +68,8 @@ def test_too_few_calls_are_reported_and_not_judged(work):
 
 
 def test_a_gate_with_nothing_in_common_fails(work):
-    write_calls(work, in_a_row("gone", [5] * 9), folder="base")
-    write_calls(work, in_a_row("new", [5] * 9))
+    write_calls(work, one_after_another("gone", [5] * 9), folder="base")
+    write_calls(work, one_after_another("new", [5] * 9))
     assert {row["function"]: row["verdict"] for row in work.table("--diff", "base")
             if row["figure"] == "count"} == {"gone": "fewer", "new": "more"}
     assert "cannot be checked" in gate(work, "p99>10%", status=1).stderr

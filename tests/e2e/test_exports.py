@@ -8,10 +8,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from exporting import (HOSTILE_NAMES, SMALL_PROGRAM_STACKS, export, in_a_row, running, shown,
-                       traced_on_demand, wait_for, write_calls, write_hostile_program,
-                       write_small_program)
+from exporting import (HOSTILE_NAMES, SMALL_PROGRAM_STACKS, export, running, shown,
+                       traced_on_demand, write_calls, write_hostile_program, write_small_program)
+from handmade import one_after_another
 from harness import ROOT
+from servers import wait_until
 
 SVG = "{http://www.w3.org/2000/svg}"
 COROUTINES = [("a", 0, 100), ("b", 50, 200), ("c", 150, 160)]
@@ -218,8 +219,8 @@ def test_the_firefox_profiler_reads_the_profile(work):
         env = {"PROFILER_CLI_SESSION_DIR": sessions}
         with running(work, profiler, "--daemon", work.path / "out/firefox.json", "--session", "s",
                      env=env):
-            wait_for(lambda: list(Path(sessions).glob("*.sock")))
-            found = json.loads(wait_for(lambda: work.run(
+            wait_until(lambda: list(Path(sessions).glob("*.sock")))
+            found = json.loads(wait_until(lambda: work.run(
                 profiler, "thread", "functions", "--thread", "t-0", "--json", "--session", "s",
                 env=env, status=None).stdout))
     assert {function["name"]: (round(1000 * function["selfSamples"]),
@@ -247,7 +248,7 @@ def test_promtool_accepts_the_metrics_with_hostile_names(work):
 
 
 def test_a_prometheus_bucket_includes_its_bound(work):
-    write_calls(work, in_a_row("f", [999, 1000, 1001, 5000]))
+    write_calls(work, one_after_another("f", [999, 1000, 1001, 5000]))
     metrics = export(work, "prometheus", "--buckets", "1us,2us")
     assert re.findall(r',le="(.*)"\} (\d+)', metrics) == [
         ("1e-06", "2"), ("2e-06", "3"), ("+Inf", "4")]

@@ -1,9 +1,11 @@
 """The report page and the flame graph in headless Chromium."""
 
 import pytest
-from exporting import (HOSTILE_NAMES, shown, start_chromium, traced_on_demand, wait_for,
-                       write_calls, write_hostile_program, write_small_program)
+from exporting import (HOSTILE_NAMES, shown, start_chromium, traced_on_demand, write_calls,
+                       write_hostile_program, write_small_program)
+from handmade import write_thread
 from selenium.webdriver import ActionChains, Keys
+from servers import wait_until
 
 
 class Page:
@@ -15,7 +17,7 @@ class Page:
         self.work.tool("analyze", "--export", kind, "-o", "out", *arguments)
         path = self.work.path / "out" / name
         self.driver.get(path.as_uri())
-        wait_for(lambda: self.texts("#detail > *, .frame"))
+        wait_until(lambda: self.texts("#detail > *, .frame"))
         return path
 
     def find(self, selector):
@@ -31,7 +33,7 @@ class Page:
 
     def go_to(self, page):
         self.find(f"nav a[href='#{page}']").click()
-        wait_for(self.find(f"#{page}-page").is_displayed)
+        wait_until(self.find(f"#{page}-page").is_displayed)
 
 
 @pytest.fixture(scope="module")
@@ -57,12 +59,12 @@ def test_the_table_sorts_filters_and_leads_to_details(page, work):
     assert page.names() == ["parse"]
 
     page.find("#grid-body .row").click()
-    wait_for(lambda: page.texts("#detail h2") == ["parse"])
+    wait_until(lambda: page.texts("#detail h2") == ["parse"])
     assert page.texts("#slowest tbody tr:first-child td") == [
         "250 µs", "460 µs", "11", "–", '("a b", 3) = 7']
     assert page.texts("#callers tbody td")[:3] == ["main", "2", "300 µs"]
     page.driver.execute_script("document.querySelector('#callees a').click()")
-    wait_for(lambda: page.texts("#detail h2") == ["read"])
+    wait_until(lambda: page.texts("#detail h2") == ["read"])
     page.go_to("threads")
     assert page.texts(".threads tbody tr:last-child td")[:6] == [
         "11", "", "10", "1", "250 µs", "parse"]
@@ -83,6 +85,13 @@ def test_the_charts_hold_every_call_and_the_tail_names_its_cause(page, work):
             "return [...document.querySelectorAll(arguments[0])].reduce((sum, mark) => sum +"
             "Number(mark.dataset.tip.match(arguments[1])[1].replace(',', '')), 0)",
             marks, pattern) == 2000
+
+
+def test_a_single_long_call_has_no_charts_and_shows_the_collectors_pause(page, work):
+    write_thread(work, ["6 100 2000000\n", ("main", 0, 1200 * 10**9)])
+    page.open()
+    assert page.texts(".chart, .finding") == []
+    assert page.texts("#slowest td")[:2] == ["20.0 min", "2.00 ms"]
 
 
 def test_hostile_text_stays_text(page, work):

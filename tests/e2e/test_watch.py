@@ -7,7 +7,6 @@ import functools
 import http.server
 import json
 import re
-import socket
 import struct
 import subprocess
 import tempfile
@@ -16,7 +15,9 @@ import urllib.parse
 import urllib.request
 
 import pytest
-from exporting import in_a_row, running, traced_on_demand, wait_for, write_calls
+from exporting import running, traced_on_demand, write_calls
+from handmade import one_after_another
+from servers import free_port, wait_until
 
 WITH_ARGUMENTS = "[all]\nfunction = void work(long rounds)\ncaller = yes"
 
@@ -71,15 +72,15 @@ def overwrite(path, offset, content):
 
 
 def test_a_half_written_line_waits_and_old_lines_are_not_read_again(work):
-    path = write_calls(work, in_a_row("f", [5] * 3))
+    path = write_calls(work, one_after_another("f", [5] * 3))
     end = path.stat().st_size
     overwrite(path, end, b"9 f 100 1\n\n 50\n\n\n\n")
     with keeping_metrics(work) as watch:
-        wait_for(lambda: counted(work) == 3)
+        wait_until(lambda: counted(work) == 3)
         overwrite(path, 0, b"?" * (end - 1))
         overwrite(path, end + 1, b" f 100 150 50")
         overwrite(path, end, b"0")
-        wait_for(lambda: counted(work) == 4)
+        wait_until(lambda: counted(work) == 4)
         assert watch.poll() is None
 
 
@@ -91,10 +92,10 @@ def test_a_half_written_binary_record_waits(work):
     first = head(start, value=1) + head(call, 2, 1) + struct.pack("<QQ", 10, 20)
     path = work.write("record.data/calls.5", first + head(torn, 2) + struct.pack("<Q56x", 30))
     with keeping_metrics(work):
-        wait_for(lambda: counted(work) == 1)
+        wait_until(lambda: counted(work) == 1)
         overwrite(path, len(first) + 16, struct.pack("<Q", 40))
         overwrite(path, len(first), head(call, 2, 1))
-        wait_for(lambda: counted(work) == 2)
+        wait_until(lambda: counted(work) == 2)
 
 
 def test_counters_go_on_when_a_new_run_takes_over_a_folder(work):
@@ -102,11 +103,11 @@ def test_counters_go_on_when_a_new_run_takes_over_a_folder(work):
         with traced_on_demand(work) as call:
             call(30)
             stack.enter_context(keeping_metrics(work, "steady", "record.data"))
-            wait_for(lambda: counted(work) == 30)
+            wait_until(lambda: counted(work) == 30)
             call(None)
         with traced_on_demand(work) as call:
             call(5)
-            wait_for(lambda: counted(work) == 35)
+            wait_until(lambda: counted(work) == 35)
 
 
 def test_the_table_is_redrawn_in_a_terminal(work):
@@ -122,13 +123,13 @@ def test_the_table_is_redrawn_in_a_terminal(work):
         tmux("new-session", "-d", "-x", "80", "-y", "12",
              f"'{work.build}/analyze' --watch --interval 50ms; echo status $?; cat")
         try:
-            wait_for(lambda: screen_with(r"^work +1,000 +0 +- +- +-$"))
+            wait_until(lambda: screen_with(r"^work +1,000 +0 +- +- +-$"))
             call(234)
-            wait_for(lambda: screen_with(r"^work +1,234 "))
+            wait_until(lambda: screen_with(r"^work +1,234 "))
             tmux("resize-window", "-x", "120")
-            wait_for(lambda: screen_with("P99 lately"))
+            wait_until(lambda: screen_with("P99 lately"))
             call(None)
-            screen = wait_for(lambda: screen_with("^status 0"))
+            screen = wait_until(lambda: screen_with("^status 0"))
         finally:
             tmux("kill-server")
     assert screen.startswith("on_demand (finished): the last ")
@@ -168,8 +169,7 @@ def prometheus_scraping(work, path):
         work.write("prometheus.yml", json.dumps({"scrape_configs": [{
             "job_name": "fleet", "scrape_interval": "1s", "metrics_path": path,
             "static_configs": [{"targets": [f"127.0.0.1:{server.server_port}"]}]}]}))
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            listen = f"127.0.0.1:{spare.getsockname()[1]}"
+        listen = f"127.0.0.1:{free_port()}"
         with running(work, "prometheus", "--config.file=prometheus.yml", "--log.level=error",
                      "--storage.tsdb.path=tsdb", f"--web.listen-address={listen}") as prometheus:
             yield query
@@ -184,7 +184,7 @@ def test_prometheus_finds_our_percentiles_in_a_fleet(work):
             prometheus_scraping(work, "/metrics/librecord.prom") as query:
         east(3000)
         west(2000)
-        wait_for(lambda: query(f"{metric}_count") == {"east": 3000, "west": 2000})
+        wait_until(lambda: query(f"{metric}_count") == {"east": 3000, "west": 2000})
         text = (work.path / "metrics/librecord.prom").read_text()
         bounds = sorted({float(bound) for bound in re.findall(r',le="(.*)"', text)})
         for column, quantile in [("p50_ns", 0.5), ("p90_ns", 0.9), ("p99_ns", 0.99)]:

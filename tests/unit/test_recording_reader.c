@@ -26,7 +26,7 @@ typedef struct {
 } Planned;
 
 typedef struct {
-    uint64_t count, total_ns, self_ns, inner_calls;
+    uint64_t count, total_ns, self_ns, inner_calls, capture_ns;
 } Sums;
 
 typedef struct {
@@ -182,6 +182,7 @@ static void add_walked(void *sums, Call *call)
     sum->total_ns += call->duration_ns;
     sum->self_ns += call->self_ns;
     sum->inner_calls += call->inner_calls;
+    sum->capture_ns += call->capture_ns;
     Span value;
     uint64_t number = 0;
     if (!call_find_value(call, "arg1", &value)) {
@@ -208,7 +209,10 @@ static void check_reading(const char *folder, const Sums *expected, bool overlap
     for (size_t i = 0; i < FUNCTIONS; i++) {
         const ProfileRow *row = profile->rows->pdata[i];
         Sums scanned = {row->durations.count, row->durations.total_ns, row->self_ns,
-                        row->inner_calls};
+                        row->inner_calls, row->capture_ns};
+        g_assert_cmpuint(scanned.capture_ns, >, 0);
+        if (!overlaps)
+            g_assert_cmpuint(scanned.capture_ns, ==, walked[row->function->index].capture_ns);
         const Sums *wanted = &expected[row->function->index];
         const Sums *both[] = {&scanned, &walked[row->function->index]};
         for (size_t way = 0; way < G_N_ELEMENTS(both); way++) {

@@ -4,7 +4,7 @@
 /* exported histogramChart, timeChart, spreadChart */
 "use strict";
 
-const AXIS_WIDTH = 52;
+const AXIS_WIDTH = 64;
 const AXIS_HEIGHT = 20;
 
 // Maps `least` to `from` and `most` to `to`. Nothing takes less than a nanosecond.
@@ -44,10 +44,11 @@ function tickLabel(ns, step) {
     return ns === 0 ? "0" : label;
 }
 
-function bottomAxis({ ticks, step }, x, y) {
+function bottomAxis({ ticks, step }, x, y, width) {
+    const anchor = tick => x(tick) > width - AXIS_WIDTH / 4 ? "end" : "middle";
     return ticks.flatMap(tick => [
         svg("line", { class: "rule", x1: x(tick), x2: x(tick), y1: y, y2: y + 4 }),
-        svg("text", { x: x(tick), y: y + 16, "text-anchor": "middle" }, tickLabel(tick, step)),
+        svg("text", { x: x(tick), y: y + 16, "text-anchor": anchor(tick) }, tickLabel(tick, step)),
     ]);
 }
 
@@ -111,7 +112,7 @@ function histogramChart(entry, width) {
     });
     return chart("Latency histogram", width, bottom + AXIS_HEIGHT, rules, bars,
         percentileMarks(entry, x, top, bottom),
-        bottomAxis(logTicks(least, most, width / 70), x, bottom));
+        bottomAxis(logTicks(least, most, width / 70), x, bottom, width));
 }
 
 // A heat map: `heat.counts` goes row by row from the fastest, and a row is `heat.bins_per_row` bins
@@ -148,7 +149,7 @@ function timeChart(entry, report, width) {
     return chart("Latency over time", width, bottom + AXIS_HEIGHT,
         ticks.flatMap(tick => leftRule(tickLabel(tick, step), y(tick), width)), cells,
         svg("line", { class: "rule", x1: AXIS_WIDTH, x2: width, y1: bottom, y2: bottom }),
-        bottomAxis(linearTicks(report.begin_ns, report.end_ns, width / 80), x, bottom));
+        bottomAxis(linearTicks(report.begin_ns, report.end_ns, width / 80), x, bottom, width));
 }
 
 // Minimum to maximum, with the stretch from P50 to P99 in colour, on one scale for all functions.

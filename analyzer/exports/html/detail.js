@@ -38,20 +38,26 @@ function tailFinding({ finding, causes }) {
 }
 
 function slowestCalls(entry, report) {
+    const has = member => entry.slowest.some(call => call[member] !== null);
     const entered = call => formatDuration(call.enter_ns, call.duration_ns);
     const columns = [
         { heading: "Took", kind: "number", cell: call => formatDuration(call.duration_ns) },
+        has("pause_ns") && {
+            heading: "Collector's pause",
+            kind: "number",
+            cell: call => formatDuration(call.pause_ns),
+        },
         { heading: "At", kind: "number", cell: entered },
         { heading: "Thread", kind: "number", cell: call => String(call.tid) },
         {
             heading: "Called by",
-            kind: entry.slowest.some(call => call.values) ? "brief" : "fills",
+            kind: has("values") ? "brief" : "fills",
             cell: call => call.caller === null ? "–" : functionLink(report.functions[call.caller]),
         },
-        { heading: "Arguments and result", kind: "wraps code", cell: call => call.values },
+        has("values") &&
+            { heading: "Arguments and result", kind: "wraps code", cell: call => call.values },
     ];
-    return table(entry.slowest.some(call => call.values) ? columns : columns.slice(0, -1),
-        entry.slowest, { id: "slowest" });
+    return table(columns.filter(Boolean), entry.slowest, { id: "slowest" });
 }
 
 // `end` is "caller" or "callee": the end of the edges that is listed.
@@ -83,14 +89,14 @@ function latencyOverTime(entry, report, width) {
 // The parts of the pane, for charts `width` pixels wide.
 function functionDetail(entry, report, width) {
     const percentiles = PERCENTILES.map(([label, key]) => [label, formatDuration(entry[key])]);
+    const varies = entry.min_ns < entry.max_ns;
     return [
         html("h2", {}, entry.title),
         detailSummary(entry),
         entry.counts && html("dl", { class: "percentiles" }, definitions(percentiles)),
         entry.tail && tailFinding(entry.tail),
-        entry.counts &&
-            titled("Latency", "calls, on a square-root scale", histogramChart(entry, width)),
-        entry.heat && latencyOverTime(entry, report, width),
+        varies && titled("Latency", "calls, on a square-root scale", histogramChart(entry, width)),
+        varies && entry.heat && latencyOverTime(entry, report, width),
         entry.slowest && titled("Slowest calls", "", slowestCalls(entry, report)),
         neighbours("Callers", "caller", entry, report),
         neighbours("Callees", "callee", entry, report),

@@ -79,7 +79,7 @@ const TIME_UNITS = [
     { name: "µs", size: 1e3 },
     { name: "ms", size: 1e6 },
     { name: "s", size: 1e9 },
-    { name: "min_ns", size: 60e9 },
+    { name: "min", size: 60e9 },
     { name: "h", size: 3600e9 },
 ];
 
