@@ -19,14 +19,17 @@ static const double NS_PER_INSTRUCTION = 0.15, LEAST_NS = 2, MOST_NS = 50;
 static double weigh_outside_loops(const StackProfile *profile, const Function *function,
                                   const Loops *loops)
 {
-    double weight = 0;
+    double weight = 0, in_kernel = 0;
     for (size_t i = 0; i < profile->stacks->len; i++) {
         const SampledStack *stack = profile->stacks->pdata[i];
         const Place *place = stack->places[0];
-        if (place->function == function && !loops_hold(loops, place->address))
-            weight += stack->all.weight - stack->in_kernel;
+        if (place->function != function || loops_hold(loops, place->address))
+            continue;
+        weight += MAX(0, stack->all.weight - stack->in_kernel - stack->in_collector);
+        in_kernel += stack->in_kernel;
     }
-    return weight;
+    // Ticks that fall due on the way out of the kernel pile up behind a system call.
+    return in_kernel > weight ? 0 : weight;
 }
 
 static bool is_too_short(const StackProfile *profile, const Rank *rank)

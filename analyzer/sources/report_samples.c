@@ -43,10 +43,9 @@ static void write_csv(const StackProfile *profile, const GPtrArray *ranks, size_
     }
 }
 
-static void write_ranks(const Request *request, const StackProfile *profile, bool of_lines,
-                        size_t usual, FILE *stream)
+static void write_ranks(const Request *request, const StackProfile *profile, const GPtrArray *ranks,
+                        bool of_lines, size_t usual, FILE *stream)
 {
-    g_autoptr(GPtrArray) ranks = report_rank(request, profile, of_lines);
     size_t count = report_row_count(request, ranks->len, usual);
     if (request->wants_csv) {
         write_csv(profile, ranks, count, of_lines, stream);
@@ -77,7 +76,8 @@ static void write_ranks(const Request *request, const StackProfile *profile, boo
 void report_sampled_lines(const Request *request, const StackProfile *profile, size_t most,
                           FILE *stream)
 {
-    write_ranks(request, profile, true, most, stream);
+    g_autoptr(GPtrArray) ranks = report_rank(request, profile, true);
+    write_ranks(request, profile, ranks, true, most, stream);
 }
 
 static void write_part(const StackProfile *profile, double weight, const char *rest, FILE *stream)
@@ -87,18 +87,31 @@ static void write_part(const StackProfile *profile, double weight, const char *r
         fprintf(stream, "%s %s\n", percent, rest);
 }
 
-static bool knows_any_line(const StackProfile *profile)
+// Code without lines would only repeat the table of functions.
+static void write_known_lines(const Request *request, const StackProfile *profile, FILE *stream)
 {
-    for (size_t i = 0; i < profile->stacks->len; i++)
-        if (place_locate(((SampledStack *)profile->stacks->pdata[i])->places[0])->frames[0].line)
-            return true;
-    return false;
+    g_autoptr(GPtrArray) ranks = report_rank(request, profile, true);
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    double unknown = 0;
+    for (size_t i = 0; i < ranks->len; i++) {
+        Rank *rank = ranks->pdata[i];
+        if (rank->file)
+            g_ptr_array_add(known, rank);
+        else
+            unknown += rank->self.all.weight;
+    }
+    fputc('\n', stream);
+    if (known->len)
+        write_ranks(request, profile, known, true, USUAL_LINES, stream);
+    write_part(profile, unknown,
+               "of the samples have no source line: build with -g, or use --symfs", stream);
 }
 
 void report_samples(const Request *request, const StackProfile *profile, FILE *stream)
 {
+    g_autoptr(GPtrArray) ranks = report_rank(request, profile, false);
     if (request->wants_csv) {
-        write_ranks(request, profile, false, SIZE_MAX, stream);
+        write_ranks(request, profile, ranks, false, SIZE_MAX, stream);
         return;
     }
     g_autofree char *taken = units_count(profile->taken);
@@ -111,9 +124,6 @@ void report_samples(const Request *request, const StackProfile *profile, FILE *s
     if (!profile->taken)
         return;
     fputc('\n', stream);
-    write_ranks(request, profile, false, USUAL_FUNCTIONS, stream);
-    if (knows_any_line(profile)) {
-        fputc('\n', stream);
-        write_ranks(request, profile, true, USUAL_LINES, stream);
-    }
+    write_ranks(request, profile, ranks, false, USUAL_FUNCTIONS, stream);
+    write_known_lines(request, profile, stream);
 }

@@ -98,7 +98,9 @@ static void add_sample(JournalReader *reader, Builder *builder, const JournalSam
     stack->in_kernel += is_in_kernel ? weight : 0;
     profile->in_kernel += is_in_kernel ? weight : 0;
     profile->by_tick += sample->flags & SAMPLE_BY_TICK ? weight : 0;
-    profile->in_collector += sample->flags & SAMPLE_IN_COLLECTOR ? weight : 0;
+    bool is_in_collector = sample->flags & SAMPLE_IN_COLLECTOR;
+    stack->in_collector += is_in_collector ? weight : 0;
+    profile->in_collector += is_in_collector ? weight : 0;
 }
 
 // A sample stands for the inverse of its chance, which makes every sum an unbiased estimate.

@@ -10,9 +10,9 @@ typedef struct {
 } Amount;
 
 typedef struct {
-    Amount all;       // sampled, or allocated
-    Amount in_use;    // at the end of the selected time
-    double in_kernel; // of the weight
+    Amount all;                     // sampled, or allocated
+    Amount in_use;                  // at the end of the selected time
+    double in_kernel, in_collector; // parts of the weight
     bool is_cut;
     size_t depth;
     const Place **places; // innermost first
