@@ -47,31 +47,35 @@ def table(bench, source):
     return {line["function"]: line for line in csv.DictReader(text.splitlines())}
 
 
-def compare_shares(bench, title, command):
-    """Both watch one run, of which perf also sees the collector's part."""
+def compare_shares(bench, module, command):
+    """Both watch one run. Shares are of one module, as perf may not be allowed into the kernel."""
     bench.clear()
     variables = [f"{name}={value}" for name, value in bench.traced("", SAMPLE=999).items()]
     bench.run([*PERF, "--all-user", "env", *variables, *command])
-    report = bench.run(["perf", "report", "--stdio", "--sort", "sym", "-i", "perf.data"])
-    theirs = Counter({name: float(share) for share, name in
-                      re.findall(r"^ *([\d.]+)% +\[\.\] (\w+)", report, re.MULTILINE)})
-    ours = table(bench, "samples")
-    print(f"\n{'Self time, ' + title:<44}{'perf':>10}{'ours':>10}  percent")
-    for name, share in [pair for pair in theirs.most_common() if pair[0] in ours][:5]:
-        found = float(ours[name]["self_percent"])
+    report = bench.run(["perf", "report", "--stdio", "-n", "--sort", "dso,sym", "-i", "perf.data"])
+    theirs = Counter({name: int(count) for count, name in
+                      re.findall(rf"% +(\d+) +{module}\S* +\[\.\] (\w+)", report)})
+    ours = Counter({name: int(line["self_ns"]) for name, line in table(bench, "samples").items()
+                    if line["module"].startswith(module)})
+    print(f"\n{'Self time within ' + module:<44}{'perf':>10}{'ours':>10}  percent")
+    for name in [name for name, _ in theirs.most_common() if name in ours][:5]:
+        share, found = (100 * counts[name] / counts.total() for counts in (theirs, ours))
         print(f"  {name:<42}{share:>10.2f}{found:>10.2f}  {abs(found - share):.1f} points apart")
 
 
 def sampling(bench):
     program = [build(bench, "sampled", "gcc", "-g", PROGRAMS / "sampled_work.c"), "plain", 600]
+    floor = build(bench, "ticks.so", "gcc", "-shared", "-fPIC", HERE / "empty_ticks.c")
     compare("Sampling at 999 Hz", bench.interleave({
         "unsampled": cpu_ms(bench, program),
+        "an empty signal handler: the floor": cpu_ms(bench, program, {"LD_PRELOAD": str(floor)}),
         "perf clock": cpu_ms(bench, program, bench.traced("", SAMPLE=999)),
         "CPU timers": cpu_ms(bench, program, bench.traced("", SAMPLE=999, SAMPLE_CLOCK="timer")),
         "perf record --call-graph dwarf": cpu_ms(bench, [*PERF, "--call-graph", "dwarf", *program]),
-    }))
-    compare_shares(bench, "planted", [*program[:2], 2000])
-    compare_shares(bench, "sqlite3", SQLITE)
+    }, 2 * bench.rounds))
+    compare_shares(bench, "sampled", [program[0], "uneven", 3000])
+    thrice = ["sh", "-c", 'for _ in 1 2 3; do "$@"; done', "sh", *SQLITE]
+    compare_shares(bench, "libsqlite3", thrice)
 
 
 def worst_error(bench, command):
@@ -115,6 +119,9 @@ def feedback(bench):
     programs = {
         "clang -O2": before,
         "with llvm-prof": build(bench, "guided", *clang, "-fprofile-sample-use=sample.prof"),
+        "with llvm-prof and inference": build(
+            bench, "inferred", *clang, "-fprofile-sample-use=sample.prof", "-mllvm",
+            "-sample-profile-use-profi"),
         "with order": build(bench, "ordered", *clang, "-Wl,--symbol-ordering-file=order.txt"),
     }
     assert len({bench.run([program, 1000]) for program in programs.values()}) == 1

@@ -17,8 +17,8 @@ def sampled(build, tmp_path_factory):
 
 def test_clang_applies_the_profile(sampled):
     sampled.tool("analyze", "--export", "llvm-prof", "-o", ".")
-    shown = sampled.run("llvm-profdata", "show", "--sample", "--all-functions", "sample.prof").stdout
-    assert re.search(r"Function: heavy: .*inlined callee: churn", shown, re.DOTALL)
+    shown = sampled.run("llvm-profdata", "show", "--sample", "--all-functions", "sample.prof")
+    assert re.search(r"Function: heavy: .*inlined callee: churn", shown.stdout, re.DOTALL)
     code = sampled.compile("sampled_work.c", *FLAGS[:2], "-fprofile-sample-use=sample.prof", "-S",
                            "-emit-llvm", compiler="clang", output="app.ll").read_text()
 
@@ -30,7 +30,8 @@ def test_clang_applies_the_profile(sampled):
     assert entry_count("heavy") > entry_count("light") > 1 > entry_count("compact_table")
     assert "branch_weights" in code
     rebuilt = sampled.compile("sampled_work.c", *FLAGS, "-fprofile-sample-use=sample.prof",
-                              compiler="clang", output="rebuilt")
+                              "-mllvm", "-sample-profile-use-profi", compiler="clang",
+                              output="rebuilt")
     sampled.run(rebuilt, "plain", 1)
 
 
