@@ -1,7 +1,8 @@
 # The tests of the aarch64 build that can run under qemu-user, on another CPU.
 
 EMULATED_TESTS := tests/aarch64 tests/conformance \
-	$(addprefix tests/e2e/test_,$(addsuffix .py,argument_conventions arguments patching))
+	$(addprefix tests/e2e/test_,$(addsuffix .py,argument_conventions arguments branches heap patching \
+	samples symbol_arguments))
 # Emulation is slow, so the conformance cases are left at the builds that differ most.
 EMULATED_CHOICE := not (test_case and (-O0 or -Os))
 

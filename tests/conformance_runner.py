@@ -72,7 +72,7 @@ def check_counts(expectations, counts, skippable=(), messages=""):
 
 
 def check_case(work, case, build_name="gcc", spelling="{}", **variables):
-    """`spelling` makes a line of configuration of each name. `variables` are as for Workspace.trace."""
+    """`spelling` turns a name into a line of configuration. `variables` go to Workspace.trace."""
     header = read_header(case)
     program = build_case(work, case, header, build_name)
     status = int(header.get("status", 0))

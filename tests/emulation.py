@@ -15,6 +15,10 @@ class Machine:
         # Its fastest algorithm for pointer signatures. A test may choose another CPU or page size.
         self.qemu_options = ["-cpu", "max,pauth-impdef=on"] if self.is_foreign else []
 
+    def require_kernel(self, feature):
+        if self.is_foreign:
+            pytest.skip(f"qemu-user has no {feature}")
+
     def owns(self, program):
         if not program.is_file():
             return False

@@ -60,8 +60,12 @@ def test_out_buffers_and_failures_with_posix_conf(work, app):
     assert re.search(rf"^4 .*errno={errno.EAGAIN}\b.*\n0 read ", lines, re.MULTILINE)
 
 
+def wild(work, app):
+    return [app, "wild", "emulated"] if work.machine.is_foreign else [app, "wild"]
+
+
 def test_wild_pointers_show_as_addresses(work, app):
-    done = work.trace("int ignore(const char *, const int *, char **)", app, "wild")
+    done = work.trace("int ignore(const char *, const int *, char **)", *wild(work, app))
     unterminated, straddling, unmapped, no_file = done.stdout.split()
     assert recorded(work, "ignore") == [
         "1 3 NULL NULL NULL",
@@ -79,7 +83,8 @@ def test_floats_are_short_and_left_as_they_were(work, app):
 
 def test_a_wrong_prototype_does_no_harm(work, app):
     work.trace("type = struct big { char *texts[200000]; }\n"
-               "_Complex long double ignore(struct big, std::string, long double ***)", app, "wild")
+               "_Complex long double ignore(struct big, std::string, long double ***)",
+               *wild(work, app))
     assert len(recorded(work, "ignore")) == 4
 
 

@@ -49,6 +49,7 @@ def test_the_hardware_is_used_or_its_absence_explained(work):
 
 
 def test_a_software_event_goes_through_the_ring_and_the_reader(work):
+    work.machine.require_kernel("perf events")
     done = work.profile(work.compile("sampled_work.c"), "threads", 100, BRANCHES="none")
     if "perf_event_open is forbidden" in done.stderr:
         assert not list(work.recording.glob("branches.*"))

@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+from emulation import Machine
 from harness import Workspace
 
 COLUMNS = ("alloc_bytes", "alloc_objects", "inuse_bytes", "inuse_objects")
@@ -14,8 +15,9 @@ ALLOCATORS = {"glibc": [], "jemalloc": ["-Wl,--no-as-needed", "-l:libjemalloc.so
 
 
 @pytest.fixture(scope="module")
-def app(build, tmp_path_factory):
-    return Workspace(build, tmp_path_factory.mktemp("app")).compile("heap_work.cpp", "-g")
+def app(build, tmp_path_factory, request):
+    machine = Machine(request.config.getoption("--arch"))
+    return Workspace(build, tmp_path_factory.mktemp("app"), machine).compile("heap_work.cpp", "-g")
 
 
 def functions(work, *arguments):
@@ -33,7 +35,10 @@ def check_estimates(work, printed):
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_estimates_are_within_a_tenth(work, allocator):
-    program = work.compile("heap_work.cpp", "-g", *ALLOCATORS[allocator])
+    root = work.build / "sysroot" if work.machine.is_foreign else ""
+    folder = f"{root}/usr/lib/{work.machine.arch}-linux-gnu"
+    program = work.compile("heap_work.cpp", "-g", f"-L{folder}", f"-Wl,-rpath,{folder}",
+                           *ALLOCATORS[allocator])
     done = work.profile(program, HEAP="16K")
     assert done.stderr == ""
     check_estimates(work, done.stdout)
@@ -67,9 +72,10 @@ def test_a_child_has_only_its_own_blocks(work, app):
 
 
 def test_snapshots_of_a_running_process_and_of_the_past(work, app):
-    with subprocess.Popen([app, "wait"], cwd=work.path, stdin=subprocess.PIPE, text=True,
-                          stdout=subprocess.PIPE,
-                          env=os.environ | work.collector_env("", HEAP="512K")) as running:
+    command, env = work.machine.translate([app, "wait"], work.collector_env("", HEAP="512K"),
+                                          work.path)
+    with subprocess.Popen(command, cwd=work.path, stdin=subprocess.PIPE, text=True,
+                          stdout=subprocess.PIPE, env=os.environ | env) as running:
         assert running.stdout.readline() == "ready\n"
         assert int(functions(work)["keep_one"]["inuse_bytes"]) == 32 << 20
         assert "still in use" in work.tool("analyze", "--leaks").stdout

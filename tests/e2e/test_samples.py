@@ -5,14 +5,16 @@ import shutil
 from collections import Counter
 
 import pytest
+from emulation import Machine
 from harness import PROGRAMS, ROOT, Workspace
 
 CLOCKS = ["auto", "timer"]
 
 
 @pytest.fixture(scope="module")
-def app(build, tmp_path_factory):
-    return Workspace(build, tmp_path_factory.mktemp("app")).compile("sampled_work.c", "-g")
+def app(build, tmp_path_factory, request):
+    machine = Machine(request.config.getoption("--arch"))
+    return Workspace(build, tmp_path_factory.mktemp("app"), machine).compile("sampled_work.c", "-g")
 
 
 def functions(work, *arguments):
@@ -38,10 +40,10 @@ def children_cpu_s():
 @pytest.mark.parametrize("clock", CLOCKS)
 def test_shares_and_time_are_true(work, app, clock):
     before = children_cpu_s()
-    assert work.profile(app, "plain", 500, SAMPLE=999, SAMPLE_CLOCK=clock).stderr == ""
+    assert work.profile(app, "uneven", 800, SAMPLE=999, SAMPLE_CLOCK=clock).stderr == ""
     cpu_s = children_cpu_s() - before
     rows = functions(work)
-    # Ticks come four times as seldom, and at a fixed step through a program that has one too.
+    # The kernel's ticks come seldom, so the timer's shares rest on few samples.
     for name, percent in {"heavy": 60, "medium": 30, "light": 10}.items():
         assert float(rows[name]["self_percent"]) == pytest.approx(percent, abs=12)
     assert float(rows["outer"]["total_percent"]) > 97
@@ -54,6 +56,7 @@ def test_ticks_are_owned_up_to(work, app):
 
 
 def test_timers_take_over_where_perf_is_forbidden(work, app):
+    work.machine.require_kernel("seccomp")
     launcher = work.compile(work.write("confine.c", """
         #include <linux/filter.h>
         #include <linux/seccomp.h>
@@ -129,7 +132,8 @@ def test_no_system_call_is_interrupted(work, app, clock):
 
 def test_time_in_system_calls_goes_to_their_callers(work, app):
     work.profile(app, "kernel", 150, SAMPLE=999)
-    assert share(stacks(work, "--no-inline"), lambda path: path[-2:] == ("read_zeros", "read")) > 0.8
+    weights = stacks(work, "--no-inline")
+    assert share(weights, lambda path: path[-2:] == ("read_zeros", "read")) > 0.8
 
 
 def test_a_stack_goes_on_through_the_programs_own_sigprof_handler(work, app):
@@ -145,6 +149,7 @@ def test_a_stack_that_cannot_be_followed_is_cut_and_said_to_be(work, app, scenar
 
 
 def test_children_have_their_own_samples_even_if_killed(work, app):
+    work.machine.require_kernel("exec")
     work.profile(app, "children", 60, SAMPLE=999)
     weights = stacks(work, "--no-inline")
     assert len(list(work.recording.glob("samples.*"))) == 4
@@ -162,6 +167,13 @@ def test_nothing_deadlocks_in_the_loader_in_malloc_or_in_a_throw(work):
         assert any(name in path for path in weights), name
 
 
+def test_samples_halts_and_setuid_share_one_signal(work):
+    work.machine.require_kernel("way to halt threads")
+    program = work.compile("sampled_cycles.c", "-I", ROOT / "include")
+    assert work.run(program, env={"LD_LIBRARY_PATH": str(work.build)}).stderr == ""
+    assert any("spin" in path for path in stacks(work))
+
+
 def test_tail_shows_the_stacks_inside_slow_calls(work, app):
     work.trace("handle_request", app, "requests", 100, SAMPLE=999)
     report = work.tool("analyze", "--tail", "handle_request").stdout
@@ -170,6 +182,7 @@ def test_tail_shows_the_stacks_inside_slow_calls(work, app):
 
 
 def test_symbol_hot_takes_what_matters_and_is_long_enough(work, app):
+    work.machine.require_kernel("exec")
     work.profile(app, "plain", 80, SAMPLE=999)
     work.profile(app, "tiny", 3000, SAMPLE=999, OUT_DIR="short")
     done = work.tool("symbol", "--hot", "record.data", "short", "--min-share", 2)
@@ -179,6 +192,22 @@ def test_symbol_hot_takes_what_matters_and_is_long_enough(work, app):
     assert "left out tiny" in done.stderr
     work.trace(done.stdout, app, "plain", 7)
     assert work.counts()["heavy"] == 7
+
+
+def test_a_system_call_is_long_enough_even_while_it_is_traced(work, app):
+    work.trace("read", app, "reads", 300, SAMPLE=4999, FORMAT="stats")
+    assert "\ttrace\tread\t" in work.tool("analyze", "--export", "hot").stdout
+
+
+def test_lines_leave_out_code_that_has_none(work):
+    library = work.compile(work.write("bare.c", """
+        __attribute__((constructor)) void spin(void) { for (volatile int i = 1 << 26; i--;); }
+        """), "-shared", "-fPIC")
+    work.profile(work.compile("sampled_work.c", "-g", "-Wl,--no-as-needed", library), "plain", 50,
+                 SAMPLE=999)
+    _, by_function, by_line = work.tool("analyze", "--source", "samples").stdout.split("\n\n")
+    assert "spin" in by_function and "spin" not in by_line
+    assert "of the samples have no source line" in by_line
 
 
 def test_a_stripped_program_is_resolved_later(work, app):

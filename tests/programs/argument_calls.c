@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <fenv.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -33,14 +34,15 @@ TRACED static long double mix(float a, double b, long double c, Vector d)
 static __typeof__(ignore) *volatile call_ignore = ignore;
 static __typeof__(mix) *volatile call_mix = mix;
 
-static int pass_wild_pointers(void)
+static int pass_wild_pointers(bool is_emulated)
 {
     // The collector maps memory in a thread's first call, which would fill the hole made below.
     call_ignore(NULL, NULL, NULL);
     size_t page = getpagesize();
     char *pages = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    // Beyond the end of its file, a mapping raises SIGBUS.
-    void *no_file = mmap(NULL, page, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+    // Beyond the end of its file, a mapping raises SIGBUS. That would end qemu-user itself.
+    int access = is_emulated ? PROT_NONE : PROT_READ;
+    void *no_file = mmap(NULL, page, access, MAP_SHARED, memfd_create("empty", 0), 0);
     memset(pages, 'x', page);
     mprotect(pages + page, page, PROT_NONE);
     munmap(pages + 2 * page, page);
@@ -96,7 +98,7 @@ int main(int argc, char **argv)
 {
     const char *scenario = argc > 1 ? argv[1] : "";
     if (strcmp(scenario, "wild") == 0)
-        return pass_wild_pointers();
+        return pass_wild_pointers(argc > 2);
     if (strcmp(scenario, "floats") == 0)
         return pass_floats();
     return strcmp(scenario, "sockets") == 0 ? use_sockets() : use_descriptors();

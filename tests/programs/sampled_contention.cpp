@@ -27,7 +27,7 @@ template <typename Step> static std::thread repeat(Step step)
 int main()
 {
     std::thread threads[] = {
-        repeat([] { dlclose(dlopen("libz.so.1", RTLD_NOW)); }),
+        repeat([] { dlclose(dlopen("libresolv.so.2", RTLD_NOW)); }),
         repeat([] { dl_iterate_phdr([](dl_phdr_info *, size_t, void *) { return 0; }, nullptr); }),
         repeat([] {
             void *block = malloc(5000);

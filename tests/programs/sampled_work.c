@@ -17,8 +17,11 @@
 #define KEPT __attribute__((noipa))
 #endif
 
+enum { STEPS = 100000 };
+
 static volatile uint64_t sink;
 static int rounds;
+static long stride = STEPS;
 
 __attribute__((always_inline)) static inline void churn(long steps)
 {
@@ -30,17 +33,17 @@ __attribute__((always_inline)) static inline void churn(long steps)
 
 KEPT static void heavy(void)
 {
-    churn(600000);
+    churn(6 * stride);
 }
 
 KEPT static void medium(void)
 {
-    churn(300000);
+    churn(3 * stride);
 }
 
 KEPT static void light(void)
 {
-    churn(100000);
+    churn(stride);
 }
 
 KEPT static void middle(void)
@@ -99,12 +102,21 @@ KEPT static void recurse(int depth)
     sink++;
 }
 
-KEPT static void read_zeros(void)
+// Rounds of one length could keep step with the kernel's tick.
+KEPT static void work_unevenly(void)
+{
+    for (int i = 0; i < rounds; i++) {
+        stride = STEPS / 2 + (long)(i * 0x9e3779b9U) % STEPS;
+        outer();
+    }
+}
+
+KEPT static void read_zeros(long count, long size)
 {
     static char bytes[1 << 20];
     int zeros = open("/dev/zero", O_RDONLY);
-    for (int i = 0; i < rounds * 40; i++)
-        if (read(zeros, bytes, sizeof bytes) != sizeof bytes)
+    for (int i = 0; i < count; i++)
+        if (read(zeros, bytes, size) != size)
             abort();
 }
 
@@ -226,7 +238,11 @@ int main(int argc, char **argv)
     } else if (!strcmp(scenario, "deep")) {
         recurse(2000);
     } else if (!strcmp(scenario, "kernel")) {
-        read_zeros();
+        read_zeros(rounds * 40L, 1 << 20);
+    } else if (!strcmp(scenario, "reads")) {
+        read_zeros(rounds * 200L, 1 << 17);
+    } else if (!strcmp(scenario, "uneven")) {
+        work_unevenly();
     } else if (!strcmp(scenario, "handler")) {
         signal(SIGPROF, on_signal);
         raise(SIGPROF);
