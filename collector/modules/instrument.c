@@ -11,6 +11,7 @@
 #include "collector/system/format.h"
 #include "collector/system/message.h"
 #include "common/format/catalog.h"
+#include "common/patch/managed.h"
 
 static bool add_watched(Choices *choices, const char *name, uint64_t address,
                         const Watcher *watcher)
@@ -58,8 +59,14 @@ static bool prepare_round(Module *module, const ElfImage *image, Choices *choice
            add_watched(choices, "_init", initialiser, &loader_relocated_watcher);
 }
 
-static void find_inspected_callers(const Module *module, const Symbols *symbols)
+static void find_inspected_callers(const Module *module, const ElfImage *image,
+                                   const Symbols *symbols)
 {
+    // Go and GraalVM call C through a frame that is made for it.
+    ManagedCode managed = patch_find_managed_code(image);
+    if (managed.end && !managed.is_among_c)
+        callers_add(module, module->bias + managed.start, module->bias + managed.end + 1, false);
+
     uint64_t start = UINT64_MAX, end = 0;
     for (size_t i = 0; i < symbols->count; i++) {
         const ElfFunction *symbol = &symbols->items[i];
@@ -183,7 +190,7 @@ void instrument_module(Module *module, ElfImage *image, InstrumentRound round)
     bool is_whole = wanted_choose(module, image, &choices, &symbols) &&
                     prepare_round(module, image, &choices, round);
     if (round != INSTRUMENT_INDIRECT)
-        find_inspected_callers(module, &symbols);
+        find_inspected_callers(module, image, &symbols);
     is_whole = is_whole && (!choices.count || targets_build(&targets, &choices, &symbols));
     if (is_whole) {
         patcher_patch(module, image, &targets);

@@ -62,6 +62,8 @@ void elf_image_each_label(const ElfImage *image, void (*visit)(uint64_t address,
 // Visits each address in the module that a relative relocation stores as a pointer.
 void elf_image_each_pointer(const ElfImage *image, void (*visit)(uint64_t address, void *),
                             void *context);
+// Whether .dynsym defines a variable of this name.
+bool elf_image_exports_object(const ElfImage *image, const char *name);
 // The name of the symbol whose address the loader stores in the GOT at `slot`, or NULL.
 const char *elf_image_import_at(const ElfImage *image, uint64_t slot);
 

@@ -105,6 +105,18 @@ static void visit_dynamic(const ElfImage *image, Visitor *visit, void *context)
     }
 }
 
+bool elf_image_exports_object(const ElfImage *image, const char *name)
+{
+    size_t count;
+    const Elf64_Sym *symbols = dynamic_symbols(image, &count);
+    ElfStrings names = elf_image_dynamic_strings(image);
+    for (size_t i = 0; symbols && i < count; i++)
+        if (ELF64_ST_TYPE(symbols[i].st_info) == STT_OBJECT && symbols[i].st_shndx != SHN_UNDEF &&
+            symbols[i].st_name < names.size && strcmp(names.text + symbols[i].st_name, name) == 0)
+            return true;
+    return false;
+}
+
 // gcc, LLVM and BOLT write `name.cold`, BOLT `name.warm` too, and LLVM's block sections the others.
 bool elf_name_is_fragment(const char *name)
 {

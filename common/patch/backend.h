@@ -7,6 +7,7 @@
 
 #include "common/elf/rows.h"
 #include "common/patch/claims.h"
+#include "common/patch/managed.h"
 #include "common/patch/plan.h"
 #include "common/patch/survey.h"
 
@@ -28,7 +29,7 @@ struct PatchPlanner {
     const PatchBackend *backend;
     ElfImage *image;
     ElfFrames *frames;
-    bool has_go_code;
+    ManagedCode managed;
     void *cpu_state;
     PatchClaims claims;
     PatchSurvey survey; // of the batch being planned

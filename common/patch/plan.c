@@ -17,7 +17,7 @@ PatchPlanner *patch_planner_new(const PatchBackend *backend, ElfImage *image)
         return NULL;
     planner->backend = backend;
     planner->image = image;
-    planner->has_go_code = elf_image_has_go_code(image);
+    planner->managed = patch_find_managed_code(image);
     planner->frames = elf_frames_new(image);
     if (planner->frames)
         return planner;
@@ -59,9 +59,10 @@ static const PatchNameRule *strictest_rule(const PatchPlan *plan)
 
 static const char *why_not_a_function(const PatchPlanner *planner, const PatchFunction *function)
 {
-    // Go describes its own code in another table, and its C code in .eh_frame.
-    if (planner->has_go_code && !function->has_frame)
-        return "it is Go code, whose stacks move";
+    const ManagedCode *managed = &planner->managed;
+    if (function->start >= managed->start && function->start < managed->end &&
+        !(managed->is_among_c && function->has_frame))
+        return managed->refusal;
     if (function->start == elf_image_header(planner->image)->e_entry &&
         elf_image_segment(planner->image, PT_INTERP))
         return "it is the program's entry point, which has no return address";

@@ -31,3 +31,21 @@ def test_all_of_libc(work):
     seen = work.counts()
     assert len(seen) > 100
     assert {"strlen", "qsort", "regexec", "malloc", "pthread_mutex_lock"} <= set(seen)
+
+
+@pytest.mark.parametrize("runtime, mark, place, flags", [
+    ("GraalVM", '__attribute__((section(".svm_heap"))) int heap = 1;', "",
+     ["-fno-asynchronous-unwind-tables"]),
+    (".NET", "", '__attribute__((section("__managedcode")))', []),
+    ("Mono", "int mono_aot_file_info = 1;", "", []),
+])
+def test_managed_code_is_refused_and_the_c_that_it_calls_is_counted(work, runtime, mark, place, flags):
+    source = f"{mark} int helper(int); {place} int method(int x) {{ return helper(x) * 7; }}"
+    library = work.compile(work.write("image.c", source), "-shared", "-fPIC", *flags)
+    source = "int method(int); int helper(int x) { return x + 5; } int main() { return method(1); }"
+    program = work.compile(work.write("app.c", source), library)
+    done = work.trace("method\nhelper", program, status=42)
+    assert "method in image is not traced" in done.stderr and runtime in done.stderr
+    [row] = work.table("-m")
+    assert (row["function"], row["count"]) == ("helper", "1")
+    assert (row["total_ns"] != "") == (runtime == "GraalVM")
