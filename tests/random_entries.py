@@ -62,7 +62,7 @@ def function(name, lines, section=".text"):
             *lines, ".cfi_endproc", f".size {name}, . - {name}"]
 
 
-def random_function(dice, dialect, name, needs_landing_pad):
+def random_function(dice, dialect, name, needs_landing_pad, alignments):
     """Returns the lines, and the names of the function and of its sibling if it has one."""
     steps = [dice.choice(dialect.steps) for _ in range(dice.choice([0, 1, 2, 3, 5, 8, 40]))]
     labels = [f".L{name}_{index}" for index in range(len(steps) + 1)]
@@ -79,7 +79,7 @@ def random_function(dice, dialect, name, needs_landing_pad):
             lines.append(dice.choice(dialect.loops).format(back=back))
     lines.append(f"{labels[-1]}: {dialect.leave}")
 
-    alignment = dice.choice([2, 2, 4, 4, 4])
+    alignment = dice.choice(alignments)
     text = [".text", f".p2align {alignment}, {dialect.filler}".rstrip(", "), f".globl {name}",
             *function(name, lines)]
     if cold:
@@ -92,7 +92,7 @@ def random_function(dice, dialect, name, needs_landing_pad):
     return [*text, f".globl {sibling}", *function(sibling, body)], [name, sibling]
 
 
-def generate(arch, seed, count, needs_landing_pads=False):
+def generate(arch, seed, count, needs_landing_pads=False, alignments=(2, 2, 4, 4, 4)):
     """Returns the assembly, the C of the program, and the functions that it calls CALLS times."""
     dice, dialect = random.Random(seed), DIALECTS[arch]
     lines = [".data", ".p2align 3", ".Lpointer: .quad helper", "total: .long 0", "helped: .long 0",
@@ -100,7 +100,7 @@ def generate(arch, seed, count, needs_landing_pads=False):
              ".Lnumber: .quad 0x12345678f1234567, 5", *function("helper", [dialect.helper])]
     names = []
     for index in range(count):
-        text, defined = random_function(dice, dialect, f"f{index}", needs_landing_pads)
+        text, defined = random_function(dice, dialect, f"f{index}", needs_landing_pads, alignments)
         lines += text
         names += defined
     lines += [".text", '.section .note.GNU-stack, "", %progbits', ""]

@@ -46,11 +46,13 @@ struct PatchPlanner {
 struct PatchRecipe {
     uint64_t entry;
     uint32_t body_size;
+    bool needs_neighbours; // it was refused, but may not be once its neighbourhood is surveyed
 };
 
 struct PatchBackend {
     uint16_t machine;
     uint64_t reach;
+    uint64_t neighbourhood; // how far to each side of an entry a patch may take bytes
     size_t recipe_size;
     // The rules that hold where a function has just been called.
     ElfRules entry_rules;

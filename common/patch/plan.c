@@ -131,9 +131,36 @@ static const char *begin_batch(PatchPlanner *planner, const PatchPlan *plans, si
         return PATCH_OUT_OF_MEMORY;
     batch->next = planner->batches;
     planner->batches = batch;
-    return patch_survey_run(&planner->survey, backend, planner->image, plans, count)
+    return patch_survey_run(&planner->survey, backend, planner->image, plans, count, 0)
                ? NULL
                : PATCH_OUT_OF_MEMORY;
+}
+
+static PatchRecipe *recipe_at(const PatchPlanner *planner, size_t index)
+{
+    return (PatchRecipe *)((char *)planner->batches->recipes +
+                           index * planner->backend->recipe_size);
+}
+
+// The few that need it get a second survey, by when all the others have claimed their own bytes.
+static void plan_among_neighbours(PatchPlanner *planner, PatchPlan *plans, size_t count)
+{
+    size_t needy_count = 0;
+    for (size_t i = 0; i < count; i++)
+        needy_count += recipe_at(planner, i)->needs_neighbours;
+    PatchPlan *needy = needy_count ? malloc(needy_count * sizeof *needy) : NULL;
+    if (!needy)
+        return;
+    for (size_t i = 0, next = 0; i < count; i++)
+        if (recipe_at(planner, i)->needs_neighbours)
+            needy[next++] = plans[i];
+    if (patch_survey_run(&planner->survey, planner->backend, planner->image, needy, needy_count,
+                         planner->backend->neighbourhood))
+        for (size_t i = 0; i < count; i++)
+            if (recipe_at(planner, i)->needs_neighbours)
+                plan_function(planner, &plans[i], recipe_at(planner, i));
+    patch_survey_clear(&planner->survey);
+    free(needy);
 }
 
 void patch_planner_plan(PatchPlanner *planner, PatchPlan *plans, size_t count)
@@ -146,15 +173,13 @@ void patch_planner_plan(PatchPlanner *planner, PatchPlan *plans, size_t count)
         plan->only_reads_caller = false;
         plan->body_size = 0;
         plan->recipe = NULL;
-        const char *refusal = failure;
-        if (!refusal) {
-            char *place = (char *)planner->batches->recipes + i * planner->backend->recipe_size;
-            refusal = plan_function(planner, plan, (PatchRecipe *)place);
-        }
+        const char *refusal = failure ?: plan_function(planner, plan, recipe_at(planner, i));
         if (refusal)
             answer(plan, PATCH_REFUSED, refusal);
     }
     patch_survey_clear(&planner->survey);
+    if (!failure)
+        plan_among_neighbours(planner, plans, count);
 }
 
 size_t patch_emit(const PatchPlanner *planner, const PatchPlan *plan, PatchPlacement placement,

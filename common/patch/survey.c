@@ -6,6 +6,11 @@
 
 enum { LEAST_FILTER_BITS = 1 << 17, MOST_FILTER_BITS = 1 << 25, FILTER_BITS_PER_PLAN = 256 };
 
+static uint64_t watched_size(const PatchSurvey *survey)
+{
+    return PATCH_WATCHED_SIZE + 2 * survey->margin;
+}
+
 static bool build_filter(PatchSurvey *survey)
 {
     uint64_t bits = LEAST_FILTER_BITS;
@@ -13,8 +18,9 @@ static bool build_filter(PatchSurvey *survey)
         bits *= 2;
     survey->filter = (PatchFilter){calloc(bits / 8, 1), bits - 1};
     for (size_t i = 0; survey->filter.words && i < survey->plan_count; i++)
-        for (uint64_t offset = 0; offset < PATCH_WATCHED_SIZE; offset++) {
-            uint64_t bit = (survey->plans[i].address + offset) & survey->filter.mask;
+        for (uint64_t offset = 0; offset < watched_size(survey); offset++) {
+            uint64_t bit =
+                (survey->plans[i].address - survey->margin + offset) & survey->filter.mask;
             survey->filter.words[bit / 64] |= UINT64_C(1) << (bit % 64);
         }
     return survey->filter.words;
@@ -24,10 +30,11 @@ static bool is_watched(const PatchSurvey *survey, uint64_t address)
 {
     if (!patch_filter_passes(survey->filter, address))
         return false;
+    address += survey->margin;
     const PatchPlan *plan = survey->plans;
     for (size_t left = survey->plan_count; left > 1; left -= left / 2)
         plan += plan[left / 2].address <= address ? left / 2 : 0;
-    return address - plan->address < PATCH_WATCHED_SIZE;
+    return address - plan->address < watched_size(survey);
 }
 
 void patch_survey_note(PatchSurvey *survey, uint64_t target, uint64_t source, bool is_jump)
@@ -85,9 +92,9 @@ static int compare_references(const void *left, const void *right)
 }
 
 bool patch_survey_run(PatchSurvey *survey, const PatchBackend *backend, const ElfImage *image,
-                      const PatchPlan *plans, size_t count)
+                      const PatchPlan *plans, size_t count, uint64_t margin)
 {
-    *survey = (PatchSurvey){.image = image, .plans = plans, .plan_count = count};
+    *survey = (PatchSurvey){.image = image, .plans = plans, .plan_count = count, .margin = margin};
     if (!build_filter(survey))
         return false;
     elf_image_each_label(image, note_address, survey);

@@ -6,7 +6,8 @@
 
 #include "common/patch/plan.h"
 
-// The watched addresses are the first PATCH_WATCHED_SIZE of each function.
+// The watched addresses are the first PATCH_WATCHED_SIZE of each function, and the survey's margin
+// on either side.
 enum { PATCH_WATCHED_SIZE = 20 };
 
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     const ElfImage *image;
     const PatchPlan *plans;
     size_t plan_count;
+    uint64_t margin;
     PatchFilter filter;
 
     PatchReference *references; // sorted by target, once the survey is done
@@ -34,7 +36,7 @@ typedef struct {
 
 // Returns false when out of memory. Either way, end with patch_survey_clear.
 bool patch_survey_run(PatchSurvey *survey, const PatchBackend *backend, const ElfImage *image,
-                      const PatchPlan *plans, size_t count);
+                      const PatchPlan *plans, size_t count, uint64_t margin);
 void patch_survey_clear(PatchSurvey *survey);
 
 // True for every watched address, and for few others.

@@ -38,8 +38,10 @@
     BOOTSTRAP_SET(DLSYM)                                                                           \
     BOOTSTRAP_SET(DLERROR)                                                                         \
     BOOTSTRAP_SET(THREAD)                                                                          \
-    BOOTSTRAP_SET(RESULT) BOOTSTRAP_SET(HAS_FAILED) BOOTSTRAP_SET(ENTRY) BOOTSTRAP_SET(TEXT)       \
-        BOOTSTRAP_SET(TEXT_SIZE) BOOTSTRAP_SET(REQUEST) BOOTSTRAP_SET(SIZE)
+    BOOTSTRAP_SET(RESULT)                                                                          \
+    BOOTSTRAP_SET(HAS_FAILED)                                                                      \
+    BOOTSTRAP_SET(ENTRY) BOOTSTRAP_SET(TEXT) BOOTSTRAP_SET(TEXT_SIZE) BOOTSTRAP_SET(REQUEST)       \
+        BOOTSTRAP_SET(SIZE)
 
 typedef struct {
     uint64_t errno_location;

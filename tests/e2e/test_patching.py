@@ -11,6 +11,21 @@ def test_random_entries(work, seed):
     assert random_entries.check(work, program, names, "main") > 0.85
 
 
+@pytest.mark.parametrize("seed", range(3, 5))
+def test_random_entries_with_no_padding(work, seed):
+    least = 0 if work.machine.arch == "x86_64" else 2
+    assembly, main, names = random_entries.generate(work.machine.arch, seed, 250, alignments=[least])
+    program = work.compile(work.write("main.c", main), work.write("entries.s", assembly))
+    assert random_entries.check(work, program, names, "main") > 0.8
+
+
+@pytest.mark.parametrize("level", ["-O1", "-O2", "-Os"])
+def test_a_tiny_function_at_the_end_of_a_program(work, level):
+    source = "__attribute__((noipa)) int tiny(int x) { return x + 5; } int main() { return tiny(1); }"
+    work.trace("tiny", work.compile(work.write("app.c", source), level), status=6)
+    assert work.counts() == {"tiny": 1}
+
+
 def test_functions_that_use_their_return_address(work):
     program = work.compile("patch_callers.c")
     names = ["reads_caller", "reads_in_a_frame", "jumps_to_reader", "jumps_to_dlsym", "ordinary"]

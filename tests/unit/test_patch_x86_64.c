@@ -92,6 +92,38 @@ static void test_short_functions(void)
     assert_patch(toy, "padded", "c3 " TO_GATE);
 }
 
+static void test_room_in_a_neighbour(void)
+{
+    g_autoptr(ToyModule) toy = toy_new(EM_X86_64);
+    toy_function(toy, "f", "31 c0 c3", "");
+    toy_function(toy, "g", "31 c0 c3", "");
+    toy_function(toy, "roomy", "b8 01 00 00 00 b9 02 00 00 00 ba 03 00 00 00 c3", "");
+    assert_patch(toy, "roomy", "b8 01 00 00 00 e9 01 f0 ff ff | 1006: e9 f5 1f 00 00");
+    // The body has f's instruction and then two of roomy's, in whose place lie two jumps.
+    assert_patch(toy, "f",
+                 "31 c0 e9 fb ef ff ff b9 02 00 00 00 ba 03 00 00 00 e9 ff ef ff ff "
+                 "| 100b: e9 f7 0f 00 00 e9 eb 1f 00 00 | 1000: eb 0e");
+    assert_patch(toy, "g", TOO_SHORT);
+}
+
+static void test_no_room_where_a_branch_lands(void)
+{
+    g_autoptr(ToyModule) toy = toy_new(EM_X86_64);
+    toy_function(toy, "f", "31 c0 c3", "");
+    toy_function(toy, "entered", "b8 01 00 00 00 b9 02 00 00 00 c3", "");
+    toy_function(toy, "far", "e9 f5 ff ff ff", ""); // jmp entered + 5
+    assert_patch(toy, "f", TOO_SHORT);
+}
+
+static void test_padding_in_code_without_frames(void)
+{
+    g_autoptr(ToyModule) toy = toy_new(EM_X86_64);
+    toy_function(toy, "start", "31 c0 c3", "");
+    toy_append(toy, "b8 01 00 00 00 c3 0f 1f 80 00 00 00 00"); // mov; ret; nopl
+    toy_function(toy, "last", "8d 47 05 c3", "");
+    assert_patch(toy, "last", "8d 47 05 e9 0b f0 ff ff | 100b: e9 f0 1f 00 00 | 1010: eb f9");
+}
+
 static void test_loops_are_not_calls(void)
 {
     // 1: sub $1, %rdi; nop; nop; jnz 1b, in its long form, is pointed at the body.
@@ -129,6 +161,7 @@ static void test_entries_that_cannot_be_edited(void)
     toy_function(toy, "outer", "90 31 c0 31 c0 c3", "");
     toy_declare(toy, "inner", 1, 5, NULL);
     toy_function(toy, "labelled", "90 31 c0 31 c0 48 8d 05 f5 ff ff ff c3", ""); // lea of +1
+    toy_append_repeated(toy, "c3", 200); // no neighbour is near
     // xor; 1: nop; lea table(%rip); jmp *%rax; 2: ret, and a table of 2b, 1b
     toy_function(toy, "switches", "31 c0 90 48 8d 05 03 00 00 00 ff e0 c3", "");
     toy_append(toy, "ffffffff fffffff5");
@@ -220,5 +253,8 @@ int main(int argc, char **argv)
     g_test_add_func("/x86_64/reach", test_reach);
     g_test_add_func("/x86_64/verdicts", test_verdicts);
     g_test_add_func("/x86_64/tail-calls", test_tail_calls_inherit);
+    g_test_add_func("/x86_64/neighbour", test_room_in_a_neighbour);
+    g_test_add_func("/x86_64/entered-neighbour", test_no_room_where_a_branch_lands);
+    g_test_add_func("/x86_64/frameless-padding", test_padding_in_code_without_frames);
     return g_test_run();
 }

@@ -52,6 +52,11 @@ static inline bool x86_is_direct_jump(const X86Instruction *instruction)
     return instruction->kind >= X86_JUMP && instruction->kind <= X86_XBEGIN;
 }
 
+static inline bool x86_is_in_short_reach(int64_t distance)
+{
+    return distance >= INT8_MIN && distance <= INT8_MAX;
+}
+
 // Whether control never passes to the next instruction.
 static inline bool x86_ends_flow(const X86Instruction *instruction)
 {

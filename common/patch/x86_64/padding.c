@@ -2,7 +2,7 @@
 
 #include "common/patch/x86_64/sweep.h"
 
-enum { FUNCTION_ALIGNMENT = 16, MAX_PADDING = 64 };
+enum { FUNCTION_ALIGNMENT = 16, MAX_PADDING = 64, LONGEST_GAP = 1024 };
 
 uint64_t x86_padding_end(const PatchPlanner *planner, uint64_t end)
 {
@@ -52,6 +52,42 @@ static uint64_t claim_behind(const PatchPlanner *planner, uint64_t start, uint64
     return 0;
 }
 
+static bool is_referred_to(const PatchPlanner *planner, uint64_t start, uint64_t end)
+{
+    size_t count;
+    return patch_survey_find(&planner->survey, start, end, &count);
+}
+
+// Tries the code that has no frames, such as that of the start files, from `start` to the next
+// frame. With no bounds to go by, it takes only the filler between an end of flow and a 16-byte
+// boundary, and only if all of that code decodes.
+static uint64_t claim_between_frames(const PatchPlanner *planner, uint64_t start, uint64_t origin,
+                                     PatchDraft *draft)
+{
+    uint64_t end = elf_frames_next_start(planner->frames, start - 1);
+    X86Instruction instruction;
+    uint64_t last = end - start <= LONGEST_GAP && end > start
+                        ? x86_sweep_to(planner->image, start, end - 1, &instruction)
+                        : 0;
+    if (!last || last + instruction.size != end)
+        return 0;
+    uint64_t filler_start = 0; // 0 unless all since an end of flow was filler
+    for (uint64_t at = start; at < end && x86_decode_at(planner->image, at, &instruction);) {
+        at += instruction.size;
+        if (instruction.kind != X86_FILLER)
+            filler_start = x86_ends_flow(&instruction) ? at : 0;
+        if (at % FUNCTION_ALIGNMENT)
+            continue;
+        uint64_t hop = at - X86_JUMP_SIZE;
+        if (filler_start && filler_start <= hop && x86_is_in_short_reach((int64_t)(hop - origin)) &&
+            !is_referred_to(planner, filler_start, at) &&
+            patch_draft_claim(draft, &planner->claims, hop, at))
+            return hop;
+        filler_start = 0;
+    }
+    return 0;
+}
+
 uint64_t x86_padding_claim_hop(const PatchPlanner *planner, const PatchFunction *function,
                                uint64_t origin, PatchDraft *draft)
 {
@@ -63,6 +99,9 @@ uint64_t x86_padding_claim_hop(const PatchPlanner *planner, const PatchFunction 
             elf_image_code_segment(planner->image, frame.start) != segment)
             continue;
         uint64_t hop = claim_behind(planner, frame.start, frame.end, origin, draft);
+        // This might take what another function needs for its own patch, so it waits for them all.
+        if (!hop && planner->survey.margin)
+            hop = claim_between_frames(planner, frame.end, origin, draft);
         if (hop)
             return hop;
     }

@@ -4,6 +4,7 @@
 
 #include "common/patch/x86_64/arrivals.h"
 #include "common/patch/x86_64/disassembler.h"
+#include "common/patch/x86_64/neighbours.h"
 #include "common/patch/x86_64/padding.h"
 
 #define TOO_SHORT "it is too short for a jump, and no padding is near"
@@ -33,6 +34,7 @@ typedef struct {
     PatchDraft draft;
     uint32_t starts; // a bit for each displaced instruction, and for the entry
     unsigned inner_hops_used;
+    bool lacks_hop;
 } Attempt;
 
 static const char *why_not_displaced(const Attempt *attempt, size_t at,
@@ -88,25 +90,20 @@ static const char *displace(Attempt *attempt)
     return inner_targets & ~attempt->starts ? PATCH_ENTERED_INSIDE : NULL;
 }
 
-static bool is_in_short_reach(int64_t distance)
-{
-    return distance >= INT8_MIN && distance <= INT8_MAX;
-}
-
 static bool find_hop(Attempt *attempt, X86Redirect *redirect)
 {
     const X86Recipe *recipe = attempt->recipe;
     for (size_t i = 0; i < recipe->redirect_count; i++) {
         const X86Redirect *other = &recipe->redirects[i];
         if (other->field_size == 1 && other->target == redirect->target &&
-            is_in_short_reach(other->hop - redirect->source_end)) {
+            x86_is_in_short_reach(other->hop - redirect->source_end)) {
             redirect->hop = other->hop;
             return true;
         }
     }
     redirect->hop = recipe->patch_start + X86_JUMP_SIZE * (1 + attempt->inner_hops_used);
     if (attempt->inner_hops_used < attempt->shape.inner_hop_count &&
-        is_in_short_reach(redirect->hop - redirect->source_end)) {
+        x86_is_in_short_reach(redirect->hop - redirect->source_end)) {
         attempt->inner_hops_used++;
         return true;
     }
@@ -151,6 +148,39 @@ static const char *redirect_arrivals(Attempt *attempt)
     return arrivals.is_incomplete ? PATCH_ENTERED_INSIDE : NULL;
 }
 
+static const char *try_shape(Attempt *attempt);
+
+static bool take_stretch(const X86Stretch *stretch, void *context)
+{
+    Attempt *taker = context;
+    X86Recipe moved;
+    Attempt attempt = {.planner = taker->planner,
+                       .function = &stretch->code,
+                       .landings = stretch->landings,
+                       .shape = {X86_JUMP_SIZE, 1, true},
+                       .recipe = &moved,
+                       .draft = taker->draft,
+                       .starts = 1};
+    if (try_shape(&attempt))
+        return false;
+    taker->draft = attempt.draft;
+    taker->recipe->hop = (int16_t)(stretch->code.start + X86_JUMP_SIZE - taker->function->start);
+    taker->recipe->stretch_size = moved.displaced_end;
+    return true;
+}
+
+static bool find_entry_hop(Attempt *attempt)
+{
+    const PatchPlanner *planner = attempt->planner;
+    const PatchFunction *function = attempt->function;
+    uint64_t origin = function->start + attempt->recipe->overwritten_end;
+    uint64_t hop = x86_padding_claim_hop(planner, function, origin, &attempt->draft);
+    attempt->recipe->hop = (int16_t)(hop - function->start);
+    attempt->lacks_hop = !hop;
+    return hop || (planner->survey.margin &&
+                   x86_offer_stretches(planner, function, origin, take_stretch, attempt));
+}
+
 static const char *try_shape(Attempt *attempt)
 {
     const PatchFunction *function = attempt->function;
@@ -168,13 +198,8 @@ static const char *try_shape(Attempt *attempt)
                                                                   : recipe->overwritten_end;
     if (!patch_draft_claim(&attempt->draft, &attempt->planner->claims, entry, entry + size))
         return PATCH_SHARED_BYTES;
-    if (recipe->jump_size == X86_SHORT_JUMP_SIZE) {
-        uint64_t hop = x86_padding_claim_hop(attempt->planner, function,
-                                             entry + recipe->overwritten_end, &attempt->draft);
-        if (!hop)
-            return TOO_SHORT;
-        recipe->hop = (int16_t)(hop - entry);
-    }
+    if (recipe->jump_size == X86_SHORT_JUMP_SIZE && !find_entry_hop(attempt))
+        return TOO_SHORT;
     return redirect_arrivals(attempt);
 }
 
@@ -182,6 +207,7 @@ const char *x86_plan(PatchPlanner *planner, const PatchFunction *function, Patch
 {
     uint32_t landings = x86_find_landings(planner, function);
     const char *reason = NULL;
+    bool lacks_hop = false;
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         Attempt attempt = {.planner = planner,
                            .function = function,
@@ -198,6 +224,8 @@ const char *x86_plan(PatchPlanner *planner, const PatchFunction *function, Patch
         }
         if (i == TELLING_SHAPE)
             reason = refusal;
+        lacks_hop |= attempt.lacks_hop;
     }
+    recipe->needs_neighbours = lacks_hop;
     return reason;
 }

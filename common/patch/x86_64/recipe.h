@@ -1,7 +1,8 @@
 // How one x86-64 function is patched. Places are distances from its entry.
 //
 //   entry:  endbr64                 kept, if it is there
-//           jmp gate                or a 2-byte jump to a *hop*: a `jmp gate` in nearby padding
+//           jmp gate                or a 2-byte jump to a *hop*: a `jmp gate` in nearby padding,
+//                                   or in a neighbour (neighbours.h)
 //           (hops)                  only when a short branch needs one and no padding is near
 //           ...                     the rest of the displaced instructions, never run again
 //
@@ -29,6 +30,7 @@ typedef struct {
     uint8_t displaced_end; // before `overwritten_end` if a short function uses its padding
     bool ends_in_branch;   // the last displaced instruction is a direct jump or call
     int16_t hop;           // for a 2-byte jump
+    uint8_t stretch_size;  // of the neighbour's instructions that made room for that hop, or 0
     uint8_t redirect_count;
     X86Redirect redirects[X86_MAX_REDIRECTS];
 } X86Recipe;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/patch/x86_64/decode.h"
+#include "common/patch/x86_64/neighbours.h"
 #include "common/patch/x86_64/recipe.h"
 
 enum { OPCODE_JUMP = 0xe9, OPCODE_SHORT_JUMP = 0xeb, OPCODE_TRAP = 0xcc };
@@ -149,22 +150,39 @@ static void put_body(Relocation *relocation)
         put_jump(&relocation->body, relocation->entry + recipe->displaced_end);
 }
 
-// A pass that writes nothing, and finds the labels and the size.
-static Relocation lay_out(const PatchPlanner *planner, const X86Recipe *recipe, uint64_t bias)
+// Goes on where `body` is. A first pass writes nothing, and finds the labels.
+static Relocation relocate(const PatchPlanner *planner, const X86Recipe *recipe, uint64_t bias,
+                           Writer body)
 {
     uint64_t entry = recipe->common.entry;
     Relocation relocation = {
         .recipe = recipe,
         .original = elf_image_bytes(planner->image, entry, recipe->displaced_end),
         .entry = entry + bias,
+        .body = {.size = body.size},
     };
     put_body(&relocation);
+    if (body.bytes) {
+        relocation.body = body;
+        put_body(&relocation);
+    }
     return relocation;
+}
+
+// The neighbour's instructions follow the function's own in the body.
+static X86Recipe recipe_of_stretch(const X86Recipe *recipe)
+{
+    return (X86Recipe){.common = {recipe->common.entry + recipe->hop - X86_JUMP_SIZE},
+                       .overwritten_end = X86_STRETCH_SIZE,
+                       .displaced_end = recipe->stretch_size,
+                       .ends_in_branch = true};
 }
 
 size_t x86_body_size(const PatchPlanner *planner, const X86Recipe *recipe)
 {
-    return lay_out(planner, recipe, 0).body.size;
+    Writer body = relocate(planner, recipe, 0, (Writer){0}).body;
+    X86Recipe stretch = recipe_of_stretch(recipe);
+    return recipe->stretch_size ? relocate(planner, &stretch, 0, body).body.size : body.size;
 }
 
 typedef struct {
@@ -177,10 +195,26 @@ typedef struct {
 } Editor;
 
 // Starts as the file's bytes.
-static PatchEdit unchanged(const Editor *editor, int64_t place, size_t size)
+static PatchEdit unchanged(const Editor *editor, uint64_t address, size_t size)
 {
-    PatchEdit edit = {.address = editor->relocation->recipe->common.entry + place, .size = size};
-    memcpy(edit.bytes, elf_image_bytes(editor->image, edit.address, size), size);
+    PatchEdit edit = {.address = address, .size = size};
+    memcpy(edit.bytes, elf_image_bytes(editor->image, address, size), size);
+    return edit;
+}
+
+// Edits cover whole branches. Then, should another planner's patch move or redirect the same
+// branch, whoever applies the second finds that its bytes have changed.
+static PatchEdit vacated(const Editor *editor, const Relocation *relocation)
+{
+    const X86Recipe *recipe = relocation->recipe;
+    size_t overwritten = recipe->overwritten_end - recipe->patch_start;
+    size_t displaced = recipe->displaced_end - recipe->patch_start;
+    size_t size = recipe->ends_in_branch && displaced > overwritten ? displaced : overwritten;
+    PatchEdit edit = unchanged(editor, recipe->common.entry + recipe->patch_start,
+                               size < PATCH_EDIT_MAX_SIZE ? size : PATCH_EDIT_MAX_SIZE);
+    memset(edit.bytes, OPCODE_TRAP, overwritten);
+    for (size_t i = 0; i < overwritten; i++)
+        edit.labels[i] = relocation->labels[recipe->patch_start + i];
     return edit;
 }
 
@@ -215,7 +249,8 @@ static void edit_redirect(Editor *editor, const X86Redirect *redirect)
     const Relocation *relocation = editor->relocation;
     uint64_t target = moved_target(relocation, relocation->entry + redirect->target);
     editor->edits[editor->count++] =
-        unchanged(editor, (int64_t)redirect->source_end - redirect->size, redirect->size);
+        unchanged(editor, relocation->recipe->common.entry + redirect->source_end - redirect->size,
+                  redirect->size);
     if (redirect->field_size == 1) {
         uint8_t distance = redirect->hop - redirect->source_end;
         edit_long(editor, redirect->hop, true, target);
@@ -229,21 +264,17 @@ size_t x86_emit(const PatchPlanner *planner, const PatchRecipe *common, PatchPla
                 uint8_t *body, PatchEdit *edits)
 {
     const X86Recipe *recipe = (const X86Recipe *)common;
-    Relocation relocation = lay_out(planner, recipe, placement.bias);
-    relocation.body = (Writer){.bytes = body, .address = placement.body};
-    put_body(&relocation);
-
-    // Edits cover whole branches. Then, should another planner's patch move or redirect the same
-    // branch, whoever applies the second finds that its bytes have changed.
-    size_t overwritten = recipe->overwritten_end - recipe->patch_start;
-    size_t displaced = recipe->displaced_end - recipe->patch_start;
-    size_t size = recipe->ends_in_branch && displaced > overwritten ? displaced : overwritten;
+    Relocation relocation = relocate(planner, recipe, placement.bias,
+                                     (Writer){.bytes = body, .address = placement.body});
     Editor editor = {.image = planner->image, .relocation = &relocation, .edits = edits};
-    editor.entry = unchanged(&editor, recipe->patch_start,
-                             size < PATCH_EDIT_MAX_SIZE ? size : PATCH_EDIT_MAX_SIZE);
-    memset(editor.entry.bytes, OPCODE_TRAP, overwritten);
-    for (size_t i = 0; i < overwritten; i++)
-        editor.entry.labels[i] = relocation.labels[recipe->patch_start + i];
+    editor.entry = vacated(&editor, &relocation);
+    if (recipe->stretch_size) {
+        X86Recipe stretch = recipe_of_stretch(recipe);
+        Relocation moved = relocate(planner, &stretch, placement.bias, relocation.body);
+        editor.is_out_of_reach = moved.body.is_out_of_reach;
+        edits[editor.count++] = vacated(&editor, &moved);
+        edit_long(&editor, recipe->hop - X86_JUMP_SIZE, true, placement.body + moved.labels[0]);
+    }
     for (size_t i = 0; i < recipe->redirect_count; i++)
         edit_redirect(&editor, &recipe->redirects[i]);
     if (recipe->jump_size == X86_SHORT_JUMP_SIZE) {
