@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "collector/api/profiles.h"
 #include "collector/api/statistics.h"
 #include "collector/modules/loader.h"
 #include "collector/modules/loader_lock.h"
@@ -100,8 +101,6 @@ static bool prepare(const RecordingRequest *request, Problem *problem)
     bool are_sound = settings_read(request->variables, request->is_in_memory, problem);
     message_start(settings.verbose);
     message_redirect(request->listener);
-    if (are_sound && request->is_in_memory && sources_are_asked_for(request->variables))
-        return problem_set(problem, "samples, heap profiles and branches need a folder");
     if (!are_sound || !load_configuration(request->configuration_text, problem) ||
         !prepare_stubs(problem) || !remove_old_patches(request->writer, problem))
         return false;
@@ -159,13 +158,16 @@ bool recording_start(const RecordingRequest *request, Problem *problem)
     __atomic_store_n(&hooks_are_armed, true, __ATOMIC_RELEASE);
     if (!session->header.cost_total_ps)
         calibration_run();
-    control_start();
     loader_start(request->writer);
     if (request->writer && !live_patch(request->writer, problem)) {
         disarm();
         finish(false);
         return false;
     }
+    // A program that is running already gets its full duration, however long the patching took.
+    if (!request->takes_in_children && settings.duration_ns != UNLIMITED)
+        settings.duration_ns += clock_read();
+    control_start();
     sources_start(!request->is_attached);
     ending_start();
     recording_state = RECORDING_ON;
@@ -188,6 +190,11 @@ static void begin_stop(void *argument)
     stop->was_on = recording_state == RECORDING_ON && recording.is_attached == stop->is_attached;
     if (!stop->was_on)
         return;
+    sources_flush();
+    if (stop->is_attached)
+        profiles_forget();
+    else
+        profiles_keep();
     disarm();
     if (session_is_ours())
         wanted_report_missing();

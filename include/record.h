@@ -24,10 +24,9 @@ typedef struct RecordOptions {
     /* What to trace: a configuration's path, or its text, or neither for spans alone. */
     const char *configuration_path;
     const char *configuration_text;
-    /* Where the recording goes. NULL keeps statistics in memory, and makes no file. */
+    /* Where the recording goes. NULL keeps its results in memory, and makes no file. */
     const char *folder;
-    /* NULL, or settings such as "RECORD_FORMAT=binary" and then NULL. The environment is not read.
-     */
+    /* NULL, or settings such as "RECORD_SAMPLE=999" and then NULL. The environment is not read. */
     const char *const *variables;
 } RecordOptions;
 
@@ -55,6 +54,37 @@ typedef struct RecordStatistics {
     const RecordFunction *const *functions; /* those that were called, by falling total time */
 } RecordStatistics;
 
+/* Turned on by the variables RECORD_SAMPLE, RECORD_HEAP and RECORD_BRANCHES. */
+typedef enum RecordSource {
+    RECORD_SOURCE_SAMPLES,
+    RECORD_SOURCE_HEAP,
+    RECORD_SOURCE_BRANCHES
+} RecordSource;
+
+typedef struct RecordFrame {
+    uint64_t address;     /* inside an instruction */
+    const char *function; /* the symbol, mangled; "" if the module's own tables have none */
+    const char *module;   /* its path; "" if it is not loaded any more */
+} RecordFrame;
+
+/* All that a source has found at one stack. What it does not measure is 0. */
+typedef struct RecordStack {
+    size_t depth;
+    const RecordFrame *frames; /* innermost first; of a branch, its target and then its origin */
+    uint64_t count;            /* samples, allocated blocks, or times that the branch was taken */
+    uint64_t cpu_ns;
+    uint64_t bytes; /* allocated; the heap's figures are estimates of the whole */
+    uint64_t in_use_count;
+    uint64_t in_use_bytes;
+    uint64_t mispredicted_count;
+} RecordStack;
+
+typedef struct RecordProfile {
+    size_t count;
+    const RecordStack *const *stacks; /* by falling time, bytes or count */
+    uint64_t lost;                    /* findings for which there was no room */
+} RecordProfile;
+
 /* An open span. Its fields are the library's. */
 typedef struct RecordSpan {
     uint64_t enter_ns;
@@ -72,6 +102,8 @@ typedef struct RecordLibrary {
     void (*span_end)(RecordSpan span);
     int (*statistics_read)(RecordStatistics **statistics);
     void (*statistics_free)(RecordStatistics *statistics);
+    int (*profile_read)(RecordSource source, RecordProfile **profile);
+    void (*profile_free)(RecordProfile *profile);
 } RecordLibrary;
 
 #ifndef RECORD_LIBRARY_NAME
@@ -107,6 +139,8 @@ static inline int record_is_available(void)
         __builtin_memcpy(&get, &symbol, sizeof get);
         if (symbol)
             __atomic_store_n(&librecord_loaded, get(), __ATOMIC_RELEASE);
+        else
+            dlerror();
         errno = saved;
     }
     return record_library_if_loaded() != NULL;
@@ -184,6 +218,21 @@ static inline void record_statistics_free(RecordStatistics *statistics)
 {
     if (statistics)
         record_library_if_loaded()->statistics_free(statistics);
+}
+
+/* Takes a snapshot of one source, of the recording or of the last one if it has stopped. Fails with
+ * -ESRCH if that source was not on. */
+static inline int record_profile_read(RecordSource source, RecordProfile **profile)
+{
+    *profile = NULL;
+    return record_is_available() ? record_library_if_loaded()->profile_read(source, profile)
+                                 : -ENOSYS;
+}
+
+static inline void record_profile_free(RecordProfile *profile)
+{
+    if (profile)
+        record_library_if_loaded()->profile_free(profile);
 }
 
 #endif

@@ -154,13 +154,25 @@ static Modules *open_modules(char **operands, GError **error)
     return g_steal_pointer(&modules);
 }
 
+static bool is_named(const Modules *modules, const char *soname)
+{
+    for (size_t i = 0; i < modules->named->len; i++)
+        if (g_strcmp0(((const Module *)modules->named->pdata[i])->file->soname, soname) == 0)
+            return true;
+    return false;
+}
+
 static void explain_no_match(const Modules *modules)
 {
+    enum { MOST_REMARKS = 2 };
     bool needs_libraries = false;
     for (size_t i = 0; i < modules->named->len; i++) {
         const Module *module = modules->named->pdata[i];
-        needs_libraries |= module->file->needed->len > 0;
-        if (!module->file->has_symtab && !module->symbol_file)
+        for (size_t j = 0; j < module->file->needed->len; j++)
+            needs_libraries |= !is_named(modules, module->file->needed->pdata[j]);
+        // `record -p` names all that a process has loaded, and the program first.
+        if (!module->file->has_symtab && !module->symbol_file &&
+            (i == 0 || modules->named->len <= MOST_REMARKS))
             command_message("%s is stripped; --debug-file or --symfs can supply its symbols",
                             module->file->path);
     }

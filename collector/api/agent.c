@@ -9,7 +9,9 @@
 #include <sys/resource.h>
 
 #include "collector/api/start.h"
+#include "collector/arch/arch.h"
 #include "collector/output/session.h"
+#include "collector/process/halt.h"
 #include "collector/settings.h"
 #include "collector/system/file.h"
 #include "collector/system/format.h"
@@ -21,6 +23,7 @@
 
 // Before glibc 2.34 it is in libpthread, which made this thread.
 #pragma weak pthread_detach
+__asm__(".symver pthread_detach, pthread_detach@" ARCH_FIRST_GLIBC);
 
 #define SECOND_NS UINT64_C(1000000000)
 #define GREETING_NS (10 * SECOND_NS)
@@ -83,7 +86,7 @@ static bool open_pipe(Pipe *pipe)
 }
 
 // Returns false if `deadline_ns`, which may be UNLIMITED, passes first.
-static bool await(struct pollfd *watched, size_t count, uint64_t deadline_ns)
+HALT_HARMLESS static bool await(struct pollfd *watched, size_t count, uint64_t deadline_ns)
 {
     for (;;) {
         uint64_t now = clock_read_system(CLOCK_MONOTONIC);
@@ -138,7 +141,13 @@ static bool write_by_record(const LivePlan *plan, bool *is_quiet, Problem *probl
                      ? receive(&current, UNLIMITED)
                      : NO_COMMAND;
     *is_quiet = answer == ATTACH_WRITTEN_QUIETLY;
-    return *is_quiet || answer == ATTACH_WRITTEN || live_write_halted(plan, is_quiet, problem);
+    if (*is_quiet || answer == ATTACH_WRITTEN)
+        return true;
+    // `record` may have died halfway. A thread in bytes that are written is where it should be.
+    for (LiveEdit *edit = plan->edits; edit < plan->edits + plan->count; edit++)
+        if (memcmp((const void *)edit->address, edit->after, edit->size) == 0)
+            memset(edit->moves, 0, sizeof edit->moves);
+    return live_write_halted(plan, is_quiet, problem);
 }
 
 static void become_current(void *agent)

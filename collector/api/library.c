@@ -8,11 +8,14 @@
 #include <string.h>
 #include <time.h>
 
+#include "collector/api/profiles.h"
 #include "collector/api/spans.h"
 #include "collector/api/start.h"
 #include "collector/api/statistics.h"
+#include "collector/modules/loader_lock.h"
 #include "collector/process/control.h"
 #include "collector/process/halt.h"
+#include "collector/sources/sources.h"
 #include "collector/system/format.h"
 #include "collector/system/syscall.h"
 #include "collector/trace/guard.h"
@@ -82,6 +85,8 @@ static const char *why_unsound(const RecordOptions *options)
             return "an option is set that this release of the library does not have";
     if (options->configuration_path && options->configuration_text)
         return "give a configuration's path or its text, not both";
+    if (options->folder && !*options->folder)
+        return "the name of the folder is empty";
     for (const char *const *variable = options->variables; variable && *variable; variable++)
         if (strncmp(*variable, "RECORD_", strlen("RECORD_")) != 0 || !strchr(*variable, '='))
             return "each of the variables must have the form RECORD_NAME=VALUE";
@@ -149,18 +154,58 @@ HALT_HARMLESS static int read_statistics(RecordStatistics **statistics)
     return read_locked(statistics);
 }
 
-static void free_statistics(RecordStatistics *statistics)
+typedef struct {
+    RecordSource source;
+    RecordProfile **profile;
+    int result;
+} ProfileJob;
+
+static void run_profile_job(void *argument)
+{
+    ProfileJob *job = argument;
+    sources_flush();
+    job->result = profiles_read(job->source, job->profile);
+}
+
+HALT_HARMLESS static int read_profile(RecordSource source, RecordProfile **profile)
+{
+    settled_state();
+    ProfileJob job = {source, profile, -ENOMEM};
+    loader_lock_and_run(run_profile_job, &job);
+    return job.result;
+}
+
+static void free_result(void *result)
 {
     start_notice_fork();
     Guard guard = guard_enter();
-    free(statistics);
+    free(result);
     guard_leave(guard);
+}
+
+static void free_statistics(RecordStatistics *statistics)
+{
+    free_result(statistics);
+}
+
+static void free_profile(RecordProfile *profile)
+{
+    free_result(profile);
 }
 
 const RecordLibrary *librecord_library(void)
 {
-    static const RecordLibrary library = {sizeof library,  start,          stop,
-                                          set_paused,      span_begin,     span_end,
-                                          read_statistics, free_statistics};
+    static const RecordLibrary library = {
+        .size = sizeof library,
+        .start = start,
+        .stop = stop,
+        .set_paused = set_paused,
+        .span_begin = span_begin,
+        .span_end = span_end,
+        .statistics_read = read_statistics,
+        .statistics_free = free_statistics,
+        .profile_read = read_profile,
+        .profile_free = free_profile,
+    };
     return &library;
 }

@@ -1,6 +1,7 @@
 #include "collector/api/spans.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "collector/output/catalog.h"
 #include "collector/output/ledger.h"
@@ -48,6 +49,8 @@ static Hook *introduce(const char *name, uint64_t hash)
     Guard guard = guard_enter_locked();
     Hook *hook = hooks_are_armed ? find_hook(hash) ?: add_hook(hash) : NULL;
     if (hook && !hook->is_recorded && hook_record(hook, name, NULL, NULL)) {
+        // A text line cannot spell white space, so it refers to the catalog.
+        hook->shares_name |= memcmp(hook->head + strlen("9 "), name, strlen(name)) != 0;
         catalog_add_function(hook->id, 0, 0, HOOK_STATUS_PATCHED, hook_name(hook), NULL);
         uint32_t catalog = catalog_flush();
         if (ledger_header())

@@ -6,9 +6,11 @@
 //
 // cpu.h provides:
 //   ARCH_GATE_SIZE, ARCH_STUB_SIZE, ARCH_LARGEST_PAGE, ARCH_PATCH_BACKEND
+//   ARCH_FIRST_GLIBC        the symbol version that glibc began with on this CPU
 //   ARCH_SYS_FORK           the number of the fork system call, or of clone if there is none
 //   ARCH_FAST_PATH          the attribute of C functions that the quick thunks call
 //   arch_syscall            a raw system call
+//   arch_bare_syscall       the same, always inline, for where no vector register is in use
 //   arch_ticks              the cycle counter
 //   arch_thread_pointer
 //   arch_quick_return_address  of the call that a quick entry thunk reports

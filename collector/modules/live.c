@@ -29,7 +29,6 @@ static LiveEdit doing(const Module *module, const CodeChange *change)
 {
     const PatchEdit *patch = &change->edit;
     LiveEdit edit = {.address = module->bias + patch->address, .size = patch->size};
-    memcpy(edit.before, change->original, edit.size);
     memcpy(edit.after, patch->bytes, edit.size);
     for (size_t at = 1; at < edit.size; at++)
         if (patch->labels[at])
@@ -41,7 +40,6 @@ static LiveEdit undoing(const Module *module, const CodeChange *change)
 {
     const PatchEdit *patch = &change->edit;
     LiveEdit edit = {.address = module->bias + patch->address, .size = patch->size};
-    memcpy(edit.before, patch->bytes, edit.size);
     memcpy(edit.after, change->original, edit.size);
     for (size_t at = change->is_entry; at < edit.size; at++)
         edit.moves[at] = context_way_out_of_patch(patch->bytes, edit.size, at);

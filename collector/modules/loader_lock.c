@@ -5,17 +5,20 @@
 #include <dlfcn.h>
 #include <stddef.h>
 
+#include "collector/arch/arch.h"
 #include "collector/trace/guard.h"
 
 // Before glibc 2.34 it is in libdl, without which a program loads nothing.
 #pragma weak dlsym
+__asm__(".symver dlsym, dlsym@" ARCH_FIRST_GLIBC);
 
 typedef struct {
     void (*job)(void *);
     void *argument;
 } Job;
 
-static _Thread_local const Job *due __attribute__((tls_model("initial-exec")));
+// Volatile, as libc declares that dlsym calls nothing of ours.
+static _Thread_local const Job *volatile due __attribute__((tls_model("initial-exec")));
 
 static void run_due_job(void)
 {

@@ -5,6 +5,7 @@
 #include "collector/output/catalog.h"
 #include "collector/output/folder.h"
 #include "collector/output/ledger.h"
+#include "collector/settings.h"
 #include "collector/sources/sources.h"
 #include "collector/trace/guard.h"
 #include "collector/trace/thread.h"
@@ -24,7 +25,7 @@ static bool may_become(uint32_t user)
 
 static void admit(uint32_t user)
 {
-    if (user == 0 || user == UINT32_MAX || !may_become(user))
+    if (!settings.folder || user == 0 || user == UINT32_MAX || !may_become(user))
         return;
     Guard guard = guard_enter_locked();
     if (folder_admit(user)) {

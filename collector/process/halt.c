@@ -17,6 +17,7 @@
 #include "collector/system/syscall.h"
 #include "collector/trace/clock.h"
 #include "collector/trace/guard.h"
+#include "collector/trace/thread.h"
 
 enum {
     MOST_THREADS = 1 << 16,
@@ -54,6 +55,7 @@ LiveCollector halt_describe_collector(void)
     const Elf64_Ehdr *vdso = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     return (LiveCollector){range_between(__ehdr_start, __etext),
                            range_between(__start_librecord_harmless, __stop_librecord_harmless),
+                           parking_waiting_code(),
                            {(uintptr_t)vdso, vdso ? vdso->e_shoff : 0}};
 }
 
@@ -65,8 +67,22 @@ static void read_about(uint32_t tid, const char *name, char *text, size_t size)
         text[0] = '\0';
 }
 
+// qemu-user shows a thread of its own among ours. It blocks all signals but those of three faults,
+// which no thread of the program does.
+static bool is_emulators(uint32_t tid)
+{
+    char status[2048];
+    read_about(tid, "status", status, sizeof status);
+    const char *line = status;
+    while (*line && strncmp(line, "SigBlk:", strlen("SigBlk:")) != 0)
+        line++;
+    return strncmp(line, "SigBlk:\tfffffffe7ffbfa77", strlen("SigBlk:\t") + 16) == 0;
+}
+
 static bool is_excused(uint32_t tid)
 {
+    if (threads_are_emulated() && is_emulators(tid))
+        return true;
     char line[256];
     read_about(tid, "stat", line, sizeof line);
     return line[0] ? wait_is_for_good(line)

@@ -11,8 +11,6 @@
 #include "collector/system/syscall.h"
 
 #define CLOSED ((Parked *)1)
-// Stands in an argument of our restart_syscall, which takes none.
-#define CONTINUING UINT64_C(0x676e69706565656b)
 
 static struct {
     Parked *arrived;
@@ -39,21 +37,45 @@ static void park(Parked *self)
     }
 }
 
-HALT_HARMLESS static long restart(const ucontext_t *context, void **resumption)
+static _Thread_local void **volatile resumption __attribute__((tls_model("initial-exec")));
+
+extern const char __start_librecord_waiting[] __attribute__((visibility("hidden")));
+extern const char __stop_librecord_waiting[] __attribute__((visibility("hidden")));
+
+LiveRange parking_waiting_code(void)
 {
-    sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &context->uc_sigmask, NULL, sizeof(uint64_t));
-    return sys_call(SYS_restart_syscall, 0, CONTINUING, resumption);
+    uintptr_t start = (uintptr_t)__start_librecord_waiting;
+    return (LiveRange){start, (uintptr_t)__stop_librecord_waiting - start};
 }
 
-// The kernel forgets a wait's deadline when a handler returns, so the rest of it is spent here. The
-// next halt comes back by `resumption`, or frames would pile up on a thread that sleeps for long.
+__attribute__((section("librecord_waiting"), noinline, flatten)) static long
+restart(const ucontext_t *context, void **own_resumption)
+{
+    resumption = own_resumption;
+    arch_bare_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&context->uc_sigmask, 0,
+                      sizeof(uint64_t), 0, 0);
+    return arch_bare_syscall(SYS_restart_syscall, 0, 0, 0, 0, 0, 0);
+}
+
+// The kernel forgets a wait's deadline when a handler returns, so the rest of it is spent here.
 HALT_HARMLESS static long continue_wait(const ucontext_t *context)
 {
-    void *resumption[5];
+    void *own_resumption[5], **outer_resumption = resumption;
     // The compiler expects a jump only out of a call, and one that it cannot see into.
     long (*volatile opaque)(const ucontext_t *, void **) = restart;
-    (void)__builtin_setjmp(resumption);
-    return opaque(context, resumption);
+    (void)__builtin_setjmp(own_resumption);
+    long result = opaque(context, own_resumption);
+    resumption = outer_resumption;
+    // An emulator may not have the call.
+    return result == -ENOSYS ? -EINTR : result;
+}
+
+// A wait that has just ended is made again, and then ends at once.
+void parking_go_on_waiting(const ucontext_t *interrupted)
+{
+    LiveRange code = parking_waiting_code();
+    if (context_pc(interrupted) - code.start < code.size)
+        __builtin_longjmp(resumption, 1);
 }
 
 static bool has_own_signal_pending(const ucontext_t *context)
@@ -69,8 +91,6 @@ static void resume_wait(ucontext_t *context, const Wait *seen)
     Wait wait;
     if (!context_failed_wait(context, seen, &wait))
         return;
-    if (wait.arguments[1] == CONTINUING)
-        __builtin_longjmp((void **)wait.arguments[2], 1);
     WaitKind kind = wait_kind(&wait);
     if (kind == WAIT_CONTINUED)
         context_set_result(context, continue_wait(context));
@@ -84,6 +104,7 @@ static void on_signal(siginfo_t *info, ucontext_t *interrupted)
     Parked self = {.tid = sys_call(SYS_gettid), .context = interrupted};
     self.context->uc_link = (ucontext_t *)LIVE_OWN_FRAME;
     park(&self);
+    parking_go_on_waiting(self.context);
     resume_wait(self.context, &self.seen);
 }
 

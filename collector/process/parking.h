@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-#include "common/live/waits.h"
+#include "common/live/edits.h"
 
 // Lies on its thread's stack, and is gone when the thread is let go.
 typedef struct Parked {
@@ -18,6 +18,12 @@ typedef struct Parked {
 } Parked;
 
 bool parking_take_signal(void);
+
+// Where a thread that was halted spends the rest of a wait that has a deadline.
+LiveRange parking_waiting_code(void);
+// For the end of any handler of ours. Does not return if the thread was there, since the handler's
+// return would cost it the deadline.
+void parking_go_on_waiting(const ucontext_t *interrupted);
 
 // From now on, a summoned thread waits.
 void parking_open(void);

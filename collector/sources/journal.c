@@ -7,6 +7,7 @@
 #include "collector/output/folder.h"
 #include "collector/output/ledger.h"
 #include "collector/output/session.h"
+#include "collector/settings.h"
 #include "collector/sources/stacks/code_map.h"
 #include "collector/system/file.h"
 #include "collector/system/pages.h"
@@ -86,7 +87,7 @@ static void use_extent(JournalId id, Extent extent)
     if (journal->room)
         ((JournalRecord *)journal->next)->size = journal->room;
     // The first extent holds the header.
-    if (!kinds[id].stays_mapped && journal->extents.count > 1) {
+    if (settings.folder && !kinds[id].stays_mapped && journal->extents.count > 1) {
         const Extent *full = &journal->extents.items[--journal->extents.count];
         pages_free(full->start, full->size);
     }
@@ -94,6 +95,26 @@ static void use_extent(JournalId id, Extent extent)
     journal->next = extent.start;
     journal->room = extent.size;
     journal->size += extent.size;
+}
+
+// These two return the address of the next extent, or -errno.
+static long extend_file(JournalId id, uint32_t number, size_t size)
+{
+    const Journal *journal = &journals[id];
+    int descriptor =
+        folder_open_numbered(kinds[id].prefix, number, journal->number ? 0 : O_CREAT | O_EXCL);
+    if (descriptor < 0)
+        return descriptor;
+    long address = session_extend_file(SPEND_ON_RECORDS, descriptor, journal->size, size);
+    sys_call(SYS_close, descriptor);
+    if (sys_failed(address) && !journal->number)
+        folder_remove_numbered(kinds[id].prefix, number);
+    return address;
+}
+
+static long extend_memory(size_t size)
+{
+    return session_spend(SPEND_ON_RECORDS, size) ? (long)pages_allocate(size) ?: -ENOMEM : -EDQUOT;
 }
 
 // Returns 0 or -errno.
@@ -106,19 +127,11 @@ static long grow(JournalId id, size_t needed)
     if (!vector_reserve(&journal->extents, 1))
         return -ENOMEM;
     uint32_t number = journal->number ?: session_new_file_number();
-    int descriptor =
-        folder_open_numbered(kinds[id].prefix, number, journal->number ? 0 : O_CREAT | O_EXCL);
-    if (descriptor < 0)
-        return descriptor;
     size_t size = journal->size / 2 < LARGEST_EXTENT ? journal->size / 2 : LARGEST_EXTENT;
     size = page_ceiling(size + sizeof(JournalHeader) + needed);
-    long address = session_extend_file(SPEND_ON_RECORDS, descriptor, journal->size, size);
-    sys_call(SYS_close, descriptor);
-    if (sys_failed(address)) {
-        if (!journal->number)
-            folder_remove_numbered(kinds[id].prefix, number);
+    long address = settings.folder ? extend_file(id, number, size) : extend_memory(size);
+    if (sys_failed(address))
         return address;
-    }
     use_extent(id, (Extent){(char *)address, size});
     if (!journal->number)
         write_header(journal);
@@ -193,6 +206,52 @@ void journal_count_lost(JournalId id, uint64_t count)
     journal->lost += count;
     if (journal->number)
         ((JournalHeader *)journal->extents.items[0].start)->lost = journal->lost;
+}
+
+static bool visit_extent(Extent extent, size_t at, JournalVisitor *visit, void *context)
+{
+    // The end of an extent may have room for no more than a record's kind and size.
+    for (const JournalRecord *record; at < extent.size; at += record->size) {
+        record = (const JournalRecord *)(extent.start + at);
+        if (!record->size || record->size > extent.size - at)
+            break;
+        if (!visit(record, context))
+            return false;
+    }
+    return true;
+}
+
+static int visit_file(JournalId id, JournalVisitor *visit, void *context)
+{
+    const Journal *journal = &journals[id];
+    int descriptor = folder_open_numbered(kinds[id].prefix, journal->number, 0);
+    if (descriptor < 0)
+        return descriptor;
+    struct stat status = {0};
+    sys_call(SYS_fstat, descriptor, &status);
+    long address =
+        (uint64_t)status.st_size < journal->size ? -ESTALE : file_map(descriptor, 0, journal->size);
+    sys_call(SYS_close, descriptor);
+    if (sys_failed(address))
+        return (int)address;
+    Extent whole = {(char *)address, journal->size};
+    bool is_done = visit_extent(whole, sizeof(JournalHeader), visit, context);
+    pages_free(whole.start, whole.size);
+    return is_done ? 0 : -ENOMEM;
+}
+
+int journal_read(JournalId id, JournalVisitor *visit, void *context, uint64_t *lost)
+{
+    const Journal *journal = &journals[id];
+    if (!journal->is_open)
+        return -ESRCH;
+    *lost = journal->lost;
+    if (settings.folder && !kinds[id].stays_mapped && journal->number)
+        return visit_file(id, visit, context);
+    for (size_t i = 0; i < journal->extents.count; i++)
+        if (!visit_extent(journal->extents.items[i], i ? 0 : sizeof(JournalHeader), visit, context))
+            return -ENOMEM;
+    return 0;
 }
 
 void journals_create(void)

@@ -1,5 +1,5 @@
 // Writes this process's journals (common/format/journal.h). Each file is made when its first record
-// is. Needs the collector's lock.
+// is; a recording with no folder keeps them in memory. Needs the collector's lock.
 #pragma once
 
 #include <stdbool.h>
@@ -31,6 +31,11 @@ static inline void journal_publish(JournalRecord *record, JournalKind kind)
 // Returns the stack's id, having written it if it is new, or 0 if there is no room.
 uint32_t journal_add_stack(JournalId id, const Stack *stack);
 void journal_count_lost(JournalId id, uint64_t count);
+
+// Returns false when out of memory.
+typedef bool JournalVisitor(const JournalRecord *record, void *context);
+// Visits the records in their order. Returns 0, -ESRCH if the journal is closed, or another -errno.
+int journal_read(JournalId id, JournalVisitor *visit, void *context, uint64_t *lost);
 
 // These act on all that are open.
 void journals_create(void);

@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 #include <time.h>
 
+#include "collector/process/parking.h"
 #include "collector/process/reserved_signal.h"
 #include "collector/settings.h"
 #include "collector/sources/branches/hardware.h"
@@ -230,12 +231,14 @@ static void handle_tick(Unwinder *unwinder, void *argument)
 static void on_tick(siginfo_t *info, ucontext_t *interrupted)
 {
     int code = info->si_code;
-    if (!tickers.is_on || (code != SI_TIMER && code != POLL_IN && code != POLL_HUP))
-        return;
-    if (thread_is_guarded())
+    bool is_due = tickers.is_on && (code == SI_TIMER || code == POLL_IN || code == POLL_HUP);
+    if (is_due && thread_is_guarded()) {
         reserved_signal_postpone(info, interrupted);
-    else
+        return;
+    }
+    if (is_due)
         unwind_lend(handle_tick, &(Tick){info, interrupted});
+    parking_go_on_waiting(interrupted);
 }
 
 static void add_other_threads(uint32_t own_tid)

@@ -39,7 +39,8 @@ static bool holds(LiveRange range, uint64_t address)
 
 static bool is_collectors(const LiveCollector *collector, uint64_t pc)
 {
-    return holds(collector->code, pc) && !holds(collector->harmless, pc);
+    return holds(collector->code, pc) && !holds(collector->harmless, pc) &&
+           !holds(collector->waiting, pc);
 }
 
 static bool runs_collector(const LiveCollector *collector, const LiveMemory *memory,

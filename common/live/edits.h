@@ -16,7 +16,6 @@
 typedef struct {
     uint64_t address; // at run time
     uint64_t size;
-    uint8_t before[PATCH_EDIT_MAX_SIZE];
     uint8_t after[PATCH_EDIT_MAX_SIZE];
     int32_t moves[PATCH_EDIT_MAX_SIZE]; // how far a thread that stands at each byte is moved
 } LiveEdit;
@@ -30,11 +29,12 @@ typedef struct {
 typedef struct {
     LiveRange code;
     LiveRange harmless; // the part of `code` that uses nothing of a recording
+    LiveRange waiting;  // and another such part
     LiveRange vdso;     // which the collector calls, as does the program
 } LiveCollector;
 
 typedef struct {
-    const LiveEdit *edits; // to be written in this order; none overlap
+    LiveEdit *edits; // to be written in this order; none overlap
     size_t count;
     const LiveEdit **sorted; // the same, by address
     LiveCollector collector;

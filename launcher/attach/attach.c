@@ -11,6 +11,7 @@
 #include "launcher/attach/injection.h"
 #include "launcher/attach/rewrite.h"
 #include "launcher/attach/staging.h"
+#include "launcher/attach/tracee.h"
 #include "launcher/report.h"
 
 enum {
@@ -100,7 +101,7 @@ static bool connect_to_agent(Link *link, const Staging *staging, GError **error)
         return false;
     link->pause_us = injection.pause_us;
     link->probe = bootstrap->dlopen;
-    link->agent_tid = (pid_t)bootstrap->request.agent_tid;
+    link->agent_tid = target_find_thread(target, (pid_t)bootstrap->request.agent_tid);
     link->commands = open_pipe(target, bootstrap->request.commands, O_WRONLY);
     link->events = open_pipe(target, bootstrap->request.events, O_RDONLY);
     return (link->commands >= 0 && link->events >= 0) ||
@@ -111,6 +112,11 @@ static bool connect_to_agent(Link *link, const Staging *staging, GError **error)
 static bool send_command(const Link *link, AttachCommand command)
 {
     return write(link->commands, &(uint8_t){command}, 1) == 1;
+}
+
+static bool runs_same_program(const Link *link)
+{
+    return target_read(link->target, link->probe, &(char){0}, 1);
 }
 
 static void write_for_agent(Link *link, const AttachEvent *event)
@@ -137,7 +143,7 @@ static Heard listen_until(Link *link, AttachEventKind awaited, const int64_t *de
              MIN(left_us / US_PER_MS + 1, ALIVE_POLL_MS));
         AttachEvent event;
         ssize_t size = read(link->events, &event, sizeof event);
-        if (size < 0 && target_read(link->target, link->probe, &(char){0}, 1))
+        if (size < 0 && runs_same_program(link))
             continue;
         if (size != sizeof event)
             return HEARD_END;
@@ -167,6 +173,16 @@ static double take_pause_ms(Link *link)
     return ms;
 }
 
+// If the agent has not been heard to stop, the end of its commands makes it.
+static void await_agents_end(const Link *link)
+{
+    close(link->commands);
+    int64_t deadline_us = g_get_monotonic_time() + LOADING_US;
+    while (!tracee_is_gone(link->target->pid, link->agent_tid) &&
+           g_get_monotonic_time() < deadline_us)
+        g_usleep(LOADING_POLL_US);
+}
+
 static int converse(Link *link, const LaunchOptions *options)
 {
     const Target *target = link->target;
@@ -185,8 +201,12 @@ static int converse(Link *link, const LaunchOptions *options)
         send_command(link, ATTACH_STOP);
         heard = listen_until(link, ATTACH_STOPPED, NULL);
     }
+    await_agents_end(link);
     if (heard == HEARD_AWAITED)
         command_message("detached with a pause of %.2f ms", take_pause_ms(link));
+    else if (heard == HEARD_END && runs_same_program(link))
+        command_message("detached, as process %d has closed the collector's descriptors",
+                        target->pid);
     else if (heard == HEARD_END)
         command_message("process %d has ended, or runs another program", target->pid);
     else
@@ -205,7 +225,7 @@ int attach_and_record(const LaunchOptions *options)
 {
     g_autoptr(GError) error = NULL;
     g_auto(Target) target = {0};
-    if (!target_open(&target, options->pid, &error))
+    if (!target_open(&target, options->pid, &error) || !injection_check(&target, &error))
         return fail(error);
     g_auto(Staging) staging = {0};
     int status = staging_prepare(&staging, options, &target);

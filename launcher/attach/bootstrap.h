@@ -31,17 +31,13 @@
 
 // Makes the constant a symbol of the assembly that it stands in.
 #define BOOTSTRAP_SET(name) ".set .L" #name ", " G_STRINGIFY(BOOTSTRAP_##name) "\n"
+// clang-format off
 #define BOOTSTRAP_SYMBOLS                                                                          \
-    BOOTSTRAP_SET(ERRNO_LOCATION)                                                                  \
-    BOOTSTRAP_SET(PTHREAD_CREATE)                                                                  \
-    BOOTSTRAP_SET(DLOPEN)                                                                          \
-    BOOTSTRAP_SET(DLSYM)                                                                           \
-    BOOTSTRAP_SET(DLERROR)                                                                         \
-    BOOTSTRAP_SET(THREAD)                                                                          \
-    BOOTSTRAP_SET(RESULT)                                                                          \
-    BOOTSTRAP_SET(HAS_FAILED)                                                                      \
-    BOOTSTRAP_SET(ENTRY) BOOTSTRAP_SET(TEXT) BOOTSTRAP_SET(TEXT_SIZE) BOOTSTRAP_SET(REQUEST)       \
-        BOOTSTRAP_SET(SIZE)
+    BOOTSTRAP_SET(ERRNO_LOCATION) BOOTSTRAP_SET(PTHREAD_CREATE) BOOTSTRAP_SET(DLOPEN)              \
+    BOOTSTRAP_SET(DLSYM) BOOTSTRAP_SET(DLERROR) BOOTSTRAP_SET(THREAD) BOOTSTRAP_SET(RESULT)        \
+    BOOTSTRAP_SET(HAS_FAILED) BOOTSTRAP_SET(ENTRY) BOOTSTRAP_SET(TEXT) BOOTSTRAP_SET(TEXT_SIZE)    \
+    BOOTSTRAP_SET(REQUEST) BOOTSTRAP_SET(SIZE)
+// clang-format on
 
 typedef struct {
     uint64_t errno_location;

@@ -191,6 +191,8 @@ static bool end(Detour *detour)
     if (!tracee_await(tracee, detour->deadline_us) || tracee->state == TRACEE_GONE)
         return false;
     tracee->registers = detour->registers;
+    if (tracee->is_waiting)
+        cpu_keep_deadline(&tracee->registers, &tracee->seen);
     return cpu_write_vectors(tracee->tid, detour->vectors) &&
            ptrace(SET_SIGNAL_MASK, tracee->tid, sizeof(uint64_t), &detour->signal_mask) == 0 &&
            tracee_store_registers(tracee);
@@ -236,7 +238,7 @@ static bool travel(Detour *detour, GError **error)
 static bool try_thread(Job *job, Tracee *tracee, const char **objection, GError **error)
 {
     int64_t start_us = g_get_monotonic_time();
-    tracee_interrupt(tracee);
+    tracee_halt(tracee);
     Detour detour = {job, tracee, .deadline_us = start_us + DETOUR_US};
     if (!tracee_await_halt(tracee, start_us + HALT_US))
         *objection = "stuck in the kernel";
@@ -283,6 +285,12 @@ static bool inject(void *data, GError **error)
                         "for %d s, no thread of process %d was where it is safe to borrow "
                         "it (the last was %s); try again later",
                         SEARCH_US / G_USEC_PER_SEC, job->target->pid, objection);
+}
+
+bool injection_check(const Target *target, GError **error)
+{
+    g_autofree Bootstrap *bootstrap = g_new0(Bootstrap, 1);
+    return find_functions(target, bootstrap, error);
 }
 
 bool injection_run(const Target *target, const char *library, char *const *variables,

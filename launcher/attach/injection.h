@@ -9,6 +9,8 @@ typedef struct {
     int64_t pause_us;   // of the thread that was borrowed
 } Injection;
 
+// Fails if the process has nothing to load a library with.
+bool injection_check(const Target *target, GError **error);
 // `library` is the name for dlopen in the process. `variables` ends with NULL.
 bool injection_run(const Target *target, const char *library, char *const *variables,
                    Injection *injection, GError **error);

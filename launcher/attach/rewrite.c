@@ -31,16 +31,6 @@ static void store_word(void *context, uint64_t address, uint64_t word)
     target_write(context, address, &word, sizeof word);
 }
 
-// The process may be in a PID namespace of its own. The last number of NSpid is the one it knows.
-static bool is_agent(const Job *job, pid_t tid)
-{
-    g_autofree char *status = process_read(tid, "status");
-    long own = tid;
-    for (int column = 0; status_number(status, "NSpid", column); column++)
-        own = status_number(status, "NSpid", column);
-    return own == job->agent_tid;
-}
-
 // Takes hold of the threads that are not among `tracees` yet, and adds them.
 static bool seize_new(const Job *job, GArray *tracees, GHashTable *known, GError **error)
 {
@@ -48,7 +38,7 @@ static bool seize_new(const Job *job, GArray *tracees, GHashTable *known, GError
     for (guint i = 0; i < listed->len; i++) {
         Tracee *tracee = &g_array_index(listed, Tracee, i);
         g_hash_table_add(known, GINT_TO_POINTER(tracee->tid));
-        int cause = is_agent(job, tracee->tid) ? ESRCH : tracee_seize(tracee);
+        int cause = tracee->tid == job->agent_tid ? ESRCH : tracee_seize(tracee);
         if (!cause)
             g_array_append_val(tracees, *tracee);
         else if (cause != ESRCH && !tracee_is_gone(job->target->pid, tracee->tid))
@@ -66,7 +56,7 @@ static bool halt_all(Job *job, GArray *tracees, int64_t *start_us, GError **erro
         if (!halted)
             *start_us = g_get_monotonic_time();
         for (guint i = halted; i < tracees->len; i++)
-            tracee_interrupt(&g_array_index(tracees, Tracee, i));
+            tracee_halt(&g_array_index(tracees, Tracee, i));
         pid_t absent = 0;
         for (guint i = halted; i < tracees->len; i++)
             if (!tracee_await_halt(&g_array_index(tracees, Tracee, i), *start_us + PATIENCE_US))

@@ -9,6 +9,6 @@ typedef struct {
     int64_t pause_us;
 } Rewrite;
 
-// `agent_tid` is the collector's own thread, as the process numbers it; that waits meanwhile.
+// `agent_tid` is the collector's own thread, which waits meanwhile.
 bool rewrite_run(const Target *target, pid_t agent_tid, const AttachEvent *event, Rewrite *rewrite,
                  GError **error);

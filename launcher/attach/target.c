@@ -56,6 +56,11 @@ bool target_sees(const Target *target, const char *path, const char *own_path)
 
 static char *find_file(const Target *target, const Mapping *mapping)
 {
+    // Unlike map_files, this link can be followed without root.
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", target->pid);
+    g_autofree char *program = g_file_read_link(link, NULL);
+    if (g_str_has_suffix(mapping->name, DELETED) && g_strcmp0(mapping->name, program) == 0)
+        return g_steal_pointer(&link);
     if (g_str_has_suffix(mapping->name, DELETED))
         return g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, target->pid,
                                mapping->start, mapping->end);
@@ -120,6 +125,31 @@ const TargetModule *target_find_module(const Target *target, const char *glob)
             return module;
     }
     return NULL;
+}
+
+// The process may be in a PID namespace of its own. The last number of NSpid is the one it knows.
+static bool is_known_as(const Target *target, pid_t tid, pid_t own_tid)
+{
+    g_autofree char *name = g_strdup_printf("task/%d/status", tid);
+    g_autofree char *status = process_read(target->pid, name);
+    long own = *status ? tid : 0;
+    for (int column = 0; status_number(status, "NSpid", column); column++)
+        own = status_number(status, "NSpid", column);
+    return own == own_tid;
+}
+
+pid_t target_find_thread(const Target *target, pid_t own_tid)
+{
+    if (is_known_as(target, own_tid, own_tid))
+        return own_tid;
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", target->pid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        if (is_known_as(target, tid, own_tid))
+            return tid;
+    }
+    return 0;
 }
 
 bool target_open(Target *target, pid_t pid, GError **error)

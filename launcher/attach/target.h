@@ -49,5 +49,8 @@ bool target_write(const Target *target, uint64_t address, const void *bytes, siz
 // Whether `path` leads the process to the file that `own_path` leads us to.
 bool target_sees(const Target *target, const char *path, const char *own_path);
 
+// Our number for the thread that the process knows as `own_tid`, or 0.
+pid_t target_find_thread(const Target *target, pid_t own_tid);
+
 // The text of /proc/PID/NAME, which is empty if that cannot be read.
 char *process_read(pid_t pid, const char *name);

@@ -24,6 +24,12 @@ bool tracee_is_gone(pid_t pid, pid_t tid)
     return wait_is_for_good(status);
 }
 
+static void look_at(Tracee *tracee)
+{
+    g_autofree char *wait = process_read(tracee->tid, "syscall");
+    wait_parse(wait, &tracee->seen);
+}
+
 GArray *tracees_list(pid_t pid, GHashTable *known)
 {
     GArray *tracees = g_array_new(false, true, sizeof(Tracee));
@@ -34,8 +40,7 @@ GArray *tracees_list(pid_t pid, GHashTable *known)
         if ((known && g_hash_table_contains(known, GINT_TO_POINTER(tracee.tid))) ||
             tracee_is_gone(pid, tracee.tid))
             continue;
-        g_autofree char *wait = read_about(pid, tracee.tid, "syscall");
-        wait_parse(wait, &tracee.seen);
+        look_at(&tracee);
         g_array_append_val(tracees, tracee);
     }
     return tracees;
@@ -62,6 +67,13 @@ int tracee_seize(Tracee *tracee)
 void tracee_interrupt(const Tracee *tracee)
 {
     ptrace(PTRACE_INTERRUPT, tracee->tid, 0L, 0L);
+}
+
+void tracee_halt(Tracee *tracee)
+{
+    if (cpu_loses_first_argument)
+        look_at(tracee);
+    tracee_interrupt(tracee);
 }
 
 static void note_status(Tracee *tracee, int status)

@@ -29,10 +29,12 @@ bool tracee_is_gone(pid_t pid, pid_t tid);
 // Takes hold of the thread, which goes on running. Returns 0 or an errno value.
 int tracee_seize(Tracee *tracee);
 void tracee_interrupt(const Tracee *tracee);
+// The same for one that runs the program's code, and may be in a system call.
+void tracee_halt(Tracee *tracee);
 // Waits until it halts or ends, but not past `deadline_us` of the monotonic clock, and reads its
 // registers. Returns false if it is still running.
 bool tracee_await(Tracee *tracee, int64_t deadline_us);
-// The same after tracee_interrupt: a system call that this cut short is made to go on.
+// The same after tracee_halt: a system call that this cut short is made to go on.
 bool tracee_await_halt(Tracee *tracee, int64_t deadline_us);
 // Lets it run, to its next system call if `to_syscall`.
 void tracee_continue(Tracee *tracee, bool to_syscall);

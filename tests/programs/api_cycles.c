@@ -12,6 +12,8 @@ static const char *const configurations[] = {
     "char *work_nap(char *as_text)\nwork_looping_entry\nwork_slow_entry",
 };
 static const char *const formats[] = {"RECORD_FORMAT=text", "RECORD_FORMAT=binary", NULL};
+static const char *const sources[] = {"RECORD_SAMPLE=4999", "RECORD_HEAP=1K",
+                                      "RECORD_BRANCHES=calls", "RECORD_PAUSED=1", "RECORD_HEAP=0"};
 
 typedef struct {
     long kilobytes, mappings, descriptors;
@@ -43,6 +45,9 @@ static void *use_api(void *unused)
         RecordStatistics *statistics;
         record_statistics_read(&statistics);
         record_statistics_free(statistics);
+        RecordProfile *profile;
+        record_profile_read(RECORD_SOURCE_SAMPLES, &profile);
+        record_profile_free(profile);
         usleep(500);
     }
     return unused;
@@ -50,7 +55,7 @@ static void *use_api(void *unused)
 
 static void run_cycle(int cycle)
 {
-    const char *variables[] = {"RECORD_MAX_SIZE=1M", formats[cycle % 3], NULL};
+    const char *variables[] = {"RECORD_MAX_SIZE=4M", sources[cycle % 5], formats[cycle % 3], NULL};
     RecordOptions options = record_options();
     options.configuration_text = configurations[cycle % 4];
     options.variables = variables;

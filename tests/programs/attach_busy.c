@@ -6,8 +6,7 @@ int main(void)
 {
     uint64_t digest = code_digest();
     workload_start();
-    puts("ready");
-    fflush(stdout);
+    say("ready");
     CHECK(poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 1000000) == 1);
     workload_finish();
     CHECK(code_digest() == digest);

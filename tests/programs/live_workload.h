@@ -15,10 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define CHECK(condition)                                                                           \
-    ((condition)                                                                                   \
-         ? (void)0                                                                                 \
-         : (fprintf(stderr, "line %d: %s, errno %d\n", __LINE__, #condition, errno), abort()))
+#include "live_check.h"
 
 // Both return their argument plus 1. Most of their time is spent within the bytes that a patch
 // replaces; the second loops there.
@@ -170,14 +167,4 @@ static void workload_finish(void)
     close(ending[1]);
     for (int i = WORKERS; i--;)
         CHECK(pthread_join(workers[i], NULL) == 0);
-}
-
-extern const char __executable_start[], __etext[];
-
-static uint64_t code_digest(void)
-{
-    uint64_t digest = 0;
-    for (const char *byte = __executable_start; byte < __etext; byte++)
-        digest = digest * 31 + (uint8_t)*byte;
-    return digest;
 }

@@ -9,6 +9,7 @@
 
 #define ARCH_GATE_SIZE 20
 #define ARCH_STUB_SIZE 32
+#define ARCH_FIRST_GLIBC "GLIBC_2.17"
 #define ARCH_SYS_FORK 220
 #define ARCH_LARGEST_PAGE 65536
 #define ARCH_PATCH_BACKEND patch_backend_aarch64
@@ -75,6 +76,7 @@ static inline uint64_t arch_fingerprint(const ArchRegisters *registers)
     return registers->fingerprint;
 }
 
+#define arch_bare_syscall a64_syscall
 static inline long a64_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     register long x8 __asm__("x8") = number;

@@ -8,6 +8,7 @@
 
 #define ARCH_GATE_SIZE 14
 #define ARCH_STUB_SIZE 32
+#define ARCH_FIRST_GLIBC "GLIBC_2.2.5"
 #define ARCH_SYS_FORK 57
 #define ARCH_LARGEST_PAGE 4096
 #define ARCH_PATCH_BACKEND patch_backend_x86_64
@@ -72,6 +73,7 @@ static inline uint64_t arch_fingerprint(const ArchRegisters *registers)
     return registers->fingerprint;
 }
 
+#define arch_bare_syscall arch_syscall
 static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     register long r10 __asm__("r10") = d;

@@ -248,12 +248,14 @@ static void edit_redirect(Editor *editor, const X86Redirect *redirect)
 {
     const Relocation *relocation = editor->relocation;
     uint64_t target = moved_target(relocation, relocation->entry + redirect->target);
+    // In a running process, a hop has to be there before the branch to it.
+    if (redirect->field_size == 1)
+        edit_long(editor, redirect->hop, true, target);
     editor->edits[editor->count++] =
         unchanged(editor, relocation->recipe->common.entry + redirect->source_end - redirect->size,
                   redirect->size);
     if (redirect->field_size == 1) {
         uint8_t distance = redirect->hop - redirect->source_end;
-        edit_long(editor, redirect->hop, true, target);
         edit(editor, redirect->source_end - 1, &distance, 1);
     } else {
         edit_long(editor, (int64_t)redirect->source_end - 4, false, target);

@@ -104,6 +104,15 @@ bool cpu_mend_wait(CpuRegisters *registers, const Wait *seen)
     return registers->pc == seen->pc - CONTEXT_SYSCALL_SIZE;
 }
 
+const bool cpu_loses_first_argument = true;
+
+// The kernel would have done this on leaving the first halt.
+void cpu_keep_deadline(CpuRegisters *registers, const Wait *seen)
+{
+    if (wait_kind(seen) == WAIT_CONTINUED)
+        registers->regs[8] = SYS_restart_syscall;
+}
+
 // A system call gives up the upper parts of the SVE registers. Elsewhere they may be in use.
 GBytes *cpu_read_vectors(pid_t tid, bool is_waiting)
 {

@@ -108,6 +108,13 @@ bool cpu_mend_wait(CpuRegisters *registers, const Wait *seen G_GNUC_UNUSED)
     return is_to_be_restarted(registers);
 }
 
+const bool cpu_loses_first_argument = false;
+
+// The registers still say how the call is to be restarted.
+void cpu_keep_deadline(CpuRegisters *registers G_GNUC_UNUSED, const Wait *seen G_GNUC_UNUSED)
+{
+}
+
 GBytes *cpu_read_vectors(pid_t tid, bool is_waiting G_GNUC_UNUSED)
 {
     uint8_t state[XSAVE_MOST];
