@@ -1,7 +1,7 @@
 # The tests of the aarch64 build that can run under qemu-user, on another CPU.
 
 EMULATED_TESTS := tests/aarch64 tests/conformance \
-	$(addprefix tests/e2e/test_,$(addsuffix .py,argument_conventions arguments branches heap patching \
+	$(addprefix tests/e2e/test_,$(addsuffix .py,api argument_conventions arguments branches heap patching \
 	samples symbol_arguments))
 # Emulation is slow, so the conformance cases are left at the builds that differ most.
 EMULATED_CHOICE := not (test_case and (-O0 or -Os))
@@ -15,3 +15,15 @@ else
 	$(PYTHON) -m pytest -n $(shell nproc) --arch=aarch64 --build=build/aarch64 $(EMULATED_TESTS) \
 		-k '$(EMULATED_CHOICE)' $(T)
 endif
+
+# qemu-user has no ptrace, and restarts no system call. This is slow, and so is left out of CI.
+GUEST := build/aarch64/guest
+GUEST_TESTS ?= tests/e2e/test_attach.py tests/e2e/test_api.py
+
+$(GUEST)/system.cpio: scripts/guest-fetch.sh | $(AFTER_SETUP)
+	$(call show,FETCH,$(@D)) $< $(@D)
+
+.PHONY: test-aarch64-system
+test-aarch64-system: $(GUEST)/system.cpio ## Test attaching and the C API under an emulated aarch64 kernel
+	@$(MAKE) ARCH=aarch64 BUILD=build/aarch64 all
+	scripts/guest-run.sh $(GUEST) build/aarch64 "python3 -m pytest --color=no $(GUEST_TESTS) $(T)"

@@ -18,19 +18,9 @@ fi
 
 mkdir -p "$2"
 root=$(cd "$2" && pwd)
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
-mkdir -p lists/partial
-: >status
-apt() {
-    apt-get -qq -o Dir::State::Lists="$scratch/lists" -o Dir::State::status="$scratch/status" \
-        -o Dir::Cache="$scratch" -o APT::Architecture="$debian_arch" \
-        -o APT::Architectures="$debian_arch" -o APT::Sandbox::User="$(id -un)" \
-        -o Acquire::Languages=none "$@"
-}
-apt update
-apt download $packages
+. "$(dirname "$0")/foreign-apt.sh"
+foreign_apt_start "$debian_arch"
+foreign_apt apt-get download $packages
 for package in *.deb; do
     dpkg-deb -x "$package" "$root"
 done
