@@ -60,8 +60,8 @@ class Ledger:
 
     def tally(self, thread, function, durations=(), untimed=0, lost=0, abandoned=0):
         tally = self.add(2, struct.pack(
-            "<I4xIIQQQQq", thread, function, lost, sum(durations), min(durations, default=2**64 - 1),
-            max(durations, default=0), untimed, abandoned))
+            "<I4xIIQQQQq", thread, function, lost, sum(durations),
+            min(durations, default=2**64 - 1), max(durations, default=0), untimed, abandoned))
         rows = {}
         for duration in durations:
             row, column = divmod(bucket_of(duration), 64)

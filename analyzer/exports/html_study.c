@@ -83,7 +83,7 @@ static void add_heat(FunctionStudy *function, const PageStudy *study, const Call
     double place =
         (double)(call->leave_ns - study->begin_ns) / MAX(study->end_ns - study->begin_ns, 1);
     size_t column = MIN(place * function->heat_columns, function->heat_columns - 1);
-    function->heat[row * function->heat_columns + column]++;
+    function->heat[column * function->heat_rows + row]++;
 }
 
 static char *show_values(const Call *call, size_t width)
@@ -114,6 +114,8 @@ static void offer_slow_call(FunctionStudy *function, const Call *call)
                      show_values(call, detail_of(function)->values_width)};
     g_array_insert_val(slowest, place, slow);
     g_array_set_size(slowest, MIN(slowest->len, function->most_slowest));
+    if (slowest->len == function->most_slowest)
+        function->least_slow_ns = g_array_index(slowest, SlowCall, slowest->len - 1).duration_ns;
 }
 
 static char *group_key(const Function *function, const char *group)
@@ -157,7 +159,8 @@ static void close_call(void *context, Call *call)
     FunctionStudy *function = find_for_call(student, call);
     if (function && function->bin_count) {
         add_heat(function, student->study, call);
-        offer_slow_call(function, call);
+        if (call->duration_ns >= function->least_slow_ns)
+            offer_slow_call(function, call);
     }
 }
 

@@ -15,15 +15,17 @@ typedef struct {
 
 typedef struct {
     const ProfileRow *row;
-    size_t index; // among the study's functions
+    size_t index;    // among the study's functions
+    GArray *slowest; // of SlowCall, the slowest first
+    size_t most_slowest;
+    uint64_t least_slow_ns; // of a call that may yet be among them
+    // Written calls by duration and by when they returned. Column by column, so that the calls of
+    // one stretch of time share a cache line; each begins with the fastest row.
+    size_t heat_rows, heat_columns;
+    uint64_t *heat; // NULL if no call was written
     // Bin i holds the durations from edges[i] up to just below edges[i + 1].
     size_t bin_count; // 0 if no call was timed
     uint64_t edges[MOST_BINS + 1];
-    // Written calls by duration and by when they returned, row by row from the fastest.
-    size_t heat_rows, heat_columns;
-    uint64_t *heat;  // NULL if no call was written
-    GArray *slowest; // of SlowCall, the slowest first
-    size_t most_slowest;
 } FunctionStudy;
 
 typedef struct {

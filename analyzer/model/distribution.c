@@ -1,102 +1,77 @@
 #include "analyzer/model/distribution.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {
-    MOST_FEW = 256,
-    COUNTER_BYTES = DURATION_PAGE_NS * sizeof(uint64_t),
-    LONGEST_LIST = COUNTER_BYTES / sizeof(uint16_t),
-    LONGEST_SORTED_LIST = 24, // longer ones are counted instead
+    CROWD = DURATION_PAGE_NS * sizeof(uint64_t) / 2, // counters then take 2 bytes a duration
+    // A log is sorted in when it is half as long as the sorted durations, but within these bounds.
+    SHORTEST_LOG_BYTES = 4 << 10,
+    LONGEST_LOG_BYTES = 8 << 20,
 };
 
-static bool has_counters(const DurationPage *page)
+static void free_counters(Distribution *distribution)
 {
-    return page->data && !page->capacity;
-}
-
-static void free_page(void *page)
-{
-    g_free(((DurationPage *)page)->data);
-    g_free(page);
+    for (size_t page = 0; distribution->counters && page < NEAR_PAGES; page++)
+        g_free(distribution->counters[page]);
+    g_clear_pointer(&distribution->counters, g_free);
 }
 
 void distribution_clear(Distribution *distribution)
 {
-    for (size_t i = 0; distribution->near && i < NEAR_PAGES; i++)
-        g_free(distribution->near[i].data);
-    g_free(distribution->near);
-    g_free(distribution->few);
-    g_clear_pointer(&distribution->far, g_hash_table_unref);
+    free_counters(distribution);
+    g_free(distribution->log.bytes);
+    g_free(distribution->sorted.bytes);
     g_clear_pointer(&distribution->estimates, g_array_unref);
     *distribution = (Distribution){0};
 }
 
-static void count_list(const DurationPage *page, uint64_t *counters)
+static void add_counters_for_crowds(Distribution *distribution)
 {
-    for (size_t i = 0; i < page->length; i++)
-        counters[((const uint16_t *)page->data)[i]]++;
+    uint64_t calls[NEAR_PAGES] = {0};
+    for (PackedReader reader = packed_set_read(&distribution->sorted);
+         packed_reader_next(&reader) && reader.item.ns >> DURATION_PAGE_BITS < NEAR_PAGES;)
+        calls[reader.item.ns >> DURATION_PAGE_BITS] += reader.item.count;
+    for (size_t page = 0; page < NEAR_PAGES; page++) {
+        if (calls[page] < CROWD)
+            continue;
+        if (!distribution->counters)
+            distribution->counters = g_new0(uint64_t *, NEAR_PAGES);
+        if (!distribution->counters[page])
+            distribution->counters[page] = g_new0(uint64_t, DURATION_PAGE_NS);
+    }
 }
 
-static void page_add(DurationPage *page, uint16_t offset)
+static G_GNUC_NO_INLINE void make_room_in_log(Distribution *distribution)
 {
-    if (page->length == LONGEST_LIST) {
-        uint64_t *counters = g_malloc0(COUNTER_BYTES);
-        count_list(page, counters);
-        g_free(page->data);
-        *page = (DurationPage){.data = counters};
-    }
-    if (has_counters(page)) {
-        ((uint64_t *)page->data)[offset]++;
+    size_t wanted = CLAMP(distribution->sorted.length / 2, SHORTEST_LOG_BYTES, LONGEST_LOG_BYTES);
+    if (distribution->log.length < wanted) {
+        packed_log_grow(&distribution->log);
         return;
     }
-    if (page->length == page->capacity) {
-        page->capacity = MIN(page->capacity + page->capacity / 4 + 12, LONGEST_LIST);
-        page->data = g_renew(uint16_t, page->data, page->capacity);
-    }
-    ((uint16_t *)page->data)[page->length++] = offset;
-}
-
-static DurationPage *find_page(Distribution *distribution, uint64_t number)
-{
-    if (number < NEAR_PAGES)
-        return &distribution->near[number];
-    if (!distribution->far)
-        distribution->far = g_hash_table_new_full(NULL, NULL, NULL, free_page);
-    DurationPage *page = g_hash_table_lookup(distribution->far, GSIZE_TO_POINTER(number));
-    if (!page) {
-        page = g_new0(DurationPage, 1);
-        g_hash_table_insert(distribution->far, GSIZE_TO_POINTER(number), page);
-    }
-    return page;
-}
-
-static void store_in_page(Distribution *distribution, uint64_t ns)
-{
-    page_add(find_page(distribution, ns >> DURATION_PAGE_BITS), ns % DURATION_PAGE_NS);
-}
-
-static void begin_pages(Distribution *distribution)
-{
-    distribution->near = g_new0(DurationPage, NEAR_PAGES);
-    for (size_t i = 0; i < distribution->few_count; i++)
-        store_in_page(distribution, distribution->few[i]);
-    g_clear_pointer(&distribution->few, g_free);
-    distribution->few_count = 0;
+    packed_set_take_log(&distribution->sorted, &distribution->log);
+    add_counters_for_crowds(distribution);
 }
 
 void distribution_store(Distribution *distribution, uint64_t ns)
 {
-    uint32_t count = distribution->few_count;
-    if (count == MOST_FEW)
-        begin_pages(distribution);
-    if (distribution->near) {
-        store_in_page(distribution, ns);
-        return;
-    }
-    if ((count & (count - 1)) == 0)
-        distribution->few = g_renew(uint64_t, distribution->few, MAX(2 * count, 1));
-    distribution->few[distribution->few_count++] = ns;
+    if (G_UNLIKELY(packed_log_is_full(&distribution->log)))
+        make_room_in_log(distribution);
+    packed_log_add(&distribution->log, ns);
+}
+
+// Leaves all exact durations in `sorted`.
+static void settle(Distribution *distribution)
+{
+    packed_set_take_log(&distribution->sorted, &distribution->log);
+    g_free(distribution->log.bytes);
+    distribution->log = (PackedLog){0};
+    PackedSet counted = {0};
+    for (size_t page = 0; distribution->counters && page < NEAR_PAGES; page++)
+        if (distribution->counters[page])
+            packed_set_add_counts(&counted, page * DURATION_PAGE_NS, distribution->counters[page],
+                                  DURATION_PAGE_NS);
+    packed_set_absorb(&distribution->sorted, &counted);
+    free_counters(distribution);
 }
 
 static void append_estimates(Distribution *distribution, const void *estimates, size_t length)
@@ -118,37 +93,12 @@ void distribution_add_estimates(Distribution *distribution, const DurationCount 
     append_estimates(distribution, estimates, length);
 }
 
-static void absorb_page(DurationPage *into, DurationPage *from)
-{
-    if (!into->data || (has_counters(from) && !has_counters(into))) {
-        DurationPage smaller = *into;
-        *into = *from;
-        *from = smaller;
-    }
-    for (size_t i = 0; has_counters(from) && i < DURATION_PAGE_NS; i++)
-        ((uint64_t *)into->data)[i] += ((const uint64_t *)from->data)[i];
-    for (size_t i = 0; i < from->length; i++)
-        page_add(into, ((const uint16_t *)from->data)[i]);
-    g_clear_pointer(&from->data, g_free);
-}
-
-static void absorb_far_page(void *number, void *page, void *into)
-{
-    absorb_page(find_page(into, GPOINTER_TO_SIZE(number)), page);
-}
-
 void distribution_absorb(Distribution *into, Distribution *from)
 {
     if (from->count)
         distribution_add_sums(into, from->count, from->total_ns, from->min_ns, from->max_ns);
-    if (from->near && !into->near)
-        begin_pages(into);
-    for (size_t i = 0; i < from->few_count; i++)
-        distribution_store(into, from->few[i]);
-    for (size_t i = 0; from->near && i < NEAR_PAGES; i++)
-        absorb_page(&into->near[i], &from->near[i]);
-    if (from->far)
-        g_hash_table_foreach(from->far, absorb_far_page, into);
+    settle(from);
+    packed_set_absorb(&into->sorted, &from->sorted);
     if (from->estimates)
         append_estimates(into, from->estimates->data, from->estimates->len);
     distribution_clear(from);
@@ -159,88 +109,29 @@ bool distribution_is_exact(const Distribution *distribution)
     return !distribution->estimates;
 }
 
-// Weaves the estimates into the exact durations.
-typedef struct {
-    DurationVisitor visitor;
-    void *context;
-    const DurationCount *estimates;
-    size_t estimate_count;
-} Visit;
-
-static void visit_estimates_up_to(Visit *visit, uint64_t ns)
+static int compare_estimates(const void *left, const void *right)
 {
-    for (; visit->estimate_count && visit->estimates->ns <= ns; visit->estimate_count--) {
-        visit->visitor(visit->context, visit->estimates->ns, visit->estimates->count);
-        visit->estimates++;
-    }
-}
-
-static void visit_exact(Visit *visit, uint64_t ns, uint64_t count)
-{
-    visit_estimates_up_to(visit, ns);
-    visit->visitor(visit->context, ns, count);
-}
-
-static void sort_offsets(uint16_t *offsets, size_t length)
-{
-    for (size_t i = 1; i < length; i++) {
-        uint16_t offset = offsets[i];
-        size_t place = i;
-        for (; place > 0 && offsets[place - 1] > offset; place--)
-            offsets[place] = offsets[place - 1];
-        offsets[place] = offset;
-    }
-}
-
-static void visit_page(Visit *visit, uint64_t number, const DurationPage *page)
-{
-    uint64_t start_ns = number << DURATION_PAGE_BITS;
-    if (!has_counters(page) && page->length <= LONGEST_SORTED_LIST) {
-        sort_offsets(page->data, page->length);
-        for (size_t i = 0; i < page->length; i++)
-            visit_exact(visit, start_ns + ((const uint16_t *)page->data)[i], 1);
-        return;
-    }
-    uint64_t counted[DURATION_PAGE_NS] = {0};
-    count_list(page, counted);
-    const uint64_t *counters = has_counters(page) ? page->data : counted;
-    for (size_t i = 0; i < DURATION_PAGE_NS; i++)
-        if (counters[i])
-            visit_exact(visit, start_ns + i, counters[i]);
-}
-
-// Also orders page numbers that stand in pointers, and DurationCounts by their first member.
-static int compare_numbers(const void *left, const void *right)
-{
-    uint64_t a, b;
-    memcpy(&a, left, sizeof a);
-    memcpy(&b, right, sizeof b);
+    uint64_t a = ((const DurationCount *)left)->ns;
+    uint64_t b = ((const DurationCount *)right)->ns;
     return (a > b) - (a < b);
 }
 
 void distribution_visit(const Distribution *distribution, DurationVisitor visitor, void *context)
 {
-    Visit visit = {.visitor = visitor, .context = context};
-    if (distribution->estimates) {
-        g_array_sort(distribution->estimates, compare_numbers);
-        visit.estimates = (const DurationCount *)distribution->estimates->data;
-        visit.estimate_count = distribution->estimates->len;
+    settle((Distribution *)distribution);
+    GArray *estimates = distribution->estimates;
+    if (estimates)
+        g_array_sort(estimates, compare_estimates);
+    PackedReader exact = packed_set_read(&distribution->sorted);
+    bool has_exact = packed_reader_next(&exact);
+    for (size_t i = 0; estimates && i < estimates->len; i++) {
+        DurationCount estimate = g_array_index(estimates, DurationCount, i);
+        for (; has_exact && exact.item.ns < estimate.ns; has_exact = packed_reader_next(&exact))
+            visitor(context, exact.item.ns, exact.item.count);
+        visitor(context, estimate.ns, estimate.count);
     }
-    if (distribution->few)
-        qsort(distribution->few, distribution->few_count, sizeof(uint64_t), compare_numbers);
-    for (size_t i = 0; distribution->few && i < distribution->few_count; i++)
-        visit_exact(&visit, distribution->few[i], 1);
-    for (size_t i = 0; distribution->near && i < NEAR_PAGES; i++)
-        visit_page(&visit, i, &distribution->near[i]);
-    if (distribution->far) {
-        guint count;
-        g_autofree void **numbers = g_hash_table_get_keys_as_array(distribution->far, &count);
-        qsort(numbers, count, sizeof(void *), compare_numbers);
-        for (size_t i = 0; i < count; i++)
-            visit_page(&visit, GPOINTER_TO_SIZE(numbers[i]),
-                       g_hash_table_lookup(distribution->far, numbers[i]));
-    }
-    visit_estimates_up_to(&visit, UINT64_MAX);
+    for (; has_exact; has_exact = packed_reader_next(&exact))
+        visitor(context, exact.item.ns, exact.item.count);
 }
 
 // Steps through ascending marks, which are ranks or limits.

@@ -1,34 +1,21 @@
-// A set of durations, kept exactly in about 2 bytes each, and in less where they crowd together.
+// A set of durations, kept exactly in 1 to 3 bytes each, and in less where they crowd together.
 // Durations that are known only by their histogram bucket can be mixed in.
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "analyzer/model/packed.h"
 
+// Among the shortest durations, each crowded page of them gets a counter for every nanosecond.
 enum { DURATION_PAGE_BITS = 9, DURATION_PAGE_NS = 1 << DURATION_PAGE_BITS, NEAR_PAGES = 64 };
-
-// The durations of one DURATION_PAGE_NS: a list of them, or once that is larger, a counter for
-// each.
-typedef struct {
-    void *data; // uint16_t offsets, or uint64_t counters if `capacity` is 0
-    uint32_t length, capacity;
-} DurationPage;
 
 // All zeros is an empty one.
 typedef struct {
     uint64_t count, total_ns, min_ns, max_ns; // exact, whatever was added
-    // Private.
-    uint64_t *few; // the first durations, until pages pay
-    uint32_t few_count;
-    DurationPage *near; // NEAR_PAGES of them
-    GHashTable *far;    // the other pages, by number
-    GArray *estimates;  // of DurationCount
+    // Private. A duration goes to its counter or else to the log, and from either into `sorted`.
+    uint64_t **counters; // NULL, or for each of NEAR_PAGES its counters or NULL
+    PackedLog log;
+    PackedSet sorted;
+    GArray *estimates; // of DurationCount
 } Distribution;
-
-typedef struct {
-    uint64_t ns, count;
-} DurationCount;
 
 void distribution_clear(Distribution *distribution);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Distribution, distribution_clear)
@@ -39,10 +26,9 @@ void distribution_store(Distribution *distribution, uint64_t ns);
 // also call distribution_add_sums.
 static inline uint64_t *distribution_find_counters(const Distribution *distribution, uint64_t ns)
 {
-    if (G_UNLIKELY(!distribution->near || ns >= NEAR_PAGES * DURATION_PAGE_NS))
-        return NULL;
-    const DurationPage *page = &distribution->near[ns >> DURATION_PAGE_BITS];
-    return G_LIKELY(!page->capacity) ? page->data : NULL;
+    return distribution->counters && ns < NEAR_PAGES * DURATION_PAGE_NS
+               ? distribution->counters[ns >> DURATION_PAGE_BITS]
+               : NULL;
 }
 
 // `count` is not 0.
@@ -75,7 +61,8 @@ void distribution_absorb(Distribution *into, Distribution *from);
 
 bool distribution_is_exact(const Distribution *distribution);
 
-// Visits the durations from the shortest up. One may come several times in a row.
+// Visits the durations from the shortest up. One may come several times in a row. Like all below,
+// it puts the distribution in order, so only one thread at a time may use it.
 typedef void (*DurationVisitor)(void *context, uint64_t ns, uint64_t count);
 void distribution_visit(const Distribution *distribution, DurationVisitor visitor, void *context);
 

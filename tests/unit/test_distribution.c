@@ -59,6 +59,27 @@ static void test_every_rank(void)
         check_one(chance, counts[round % G_N_ELEMENTS(counts)]);
 }
 
+static void test_extremes(void)
+{
+    g_auto(Distribution) durations = {0};
+    for (size_t i = 0; i < 9000; i++)
+        distribution_add(&durations, (uint64_t[]){0, 128, UINT64_MAX}[i % 3]);
+    uint64_t found[4];
+    distribution_at_ranks(&durations, (uint64_t[]){3000, 3001, 6000, 6001}, found, 4);
+    const uint64_t expected[] = {0, 128, 128, UINT64_MAX};
+    g_assert_cmpmem(found, sizeof found, expected, sizeof expected);
+}
+
+static void test_spread_durations_stay_small(void)
+{
+    enum { COUNT = 20000 };
+    g_autoptr(GRand) chance = g_rand_new_with_seed(1);
+    g_auto(Distribution) durations = {0};
+    for (size_t i = 0; i < COUNT; i++)
+        distribution_add(&durations, g_rand_int_range(chance, 0, 10000000));
+    g_assert_cmpuint(durations.sorted.length + durations.log.capacity, <, 3 * COUNT);
+}
+
 static void test_nearest_rank(void)
 {
     g_assert_cmpuint(distribution_rank(&(Distribution){.count = 100}, 990000), ==, 99);
@@ -91,6 +112,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/distribution/every-rank", test_every_rank);
+    g_test_add_func("/distribution/extremes", test_extremes);
+    g_test_add_func("/distribution/size", test_spread_durations_stay_small);
     g_test_add_func("/distribution/nearest-rank", test_nearest_rank);
     g_test_add_func("/distribution/estimates", test_estimates_among_exact_durations);
     return g_test_run();

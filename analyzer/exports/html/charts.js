@@ -115,8 +115,8 @@ function histogramChart(entry, width) {
         bottomAxis(logTicks(least, most, width / 70), x, bottom, width));
 }
 
-// A heat map: `heat.counts` goes row by row from the fastest, and a row is `heat.bins_per_row` bins
-// of the histogram.
+// A heat map: `heat.counts` goes column by column, each from the fastest row, and a row is
+// `heat.bins_per_row` bins of the histogram.
 function timeChart(entry, report, width) {
     const { edges, heat } = entry;
     const top = 6;
@@ -126,6 +126,7 @@ function timeChart(entry, report, width) {
     const span = Math.max(report.end_ns - report.begin_ns, 1);
     const x = ns => AXIS_WIDTH + (width - AXIS_WIDTH) * (ns - report.begin_ns) / span;
     const columnSpan = span / heat.columns;
+    const rows = heat.counts.length / heat.columns;
     const hottest = Math.max(...heat.counts);
     const rowEdge = row => edges[Math.min(row * heat.bins_per_row, edges.length - 1)];
 
@@ -133,8 +134,8 @@ function timeChart(entry, report, width) {
         if (!count) {
             return null;
         }
-        const row = Math.floor(index / heat.columns);
-        const begin = report.begin_ns + index % heat.columns * columnSpan;
+        const row = index % rows;
+        const begin = report.begin_ns + Math.floor(index / rows) * columnSpan;
         const [from, below] = [rowEdge(row), rowEdge(row + 1)];
         return svg("rect", {
             class: from > entry.p99_ns ? "cell slow" : "cell",
