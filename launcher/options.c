@@ -149,7 +149,8 @@ const LaunchOptions *launch_options_parse(int argc, char **argv)
         "-- COMMAND... | -p PID",
         "Runs COMMAND with the chosen functions traced, prints their latencies on stderr, and\n"
         "exits with its status. Functions are searched in the program and its libraries. -e, -f\n"
-        "and -c may be repeated, and add up.",
+        "and -c may be repeated, and add up. With -p, traces a running process for a while "
+        "instead.",
         "Examples:\n"
         "  record -e 'Parser&parse' -- ./app input.txt\n"
         "  record -c network.conf --min-duration 1ms -- nginx -g 'daemon off;'\n"

@@ -44,7 +44,7 @@ put 644 packaging/man/librecord.7 share/man/man7/librecord.7
 for file in conf/*.conf; do
     put 644 "$file" "share/librecord/$file"
 done
-for file in README.md LICENSE $(find docs -type f); do
+for file in README.md LICENSE $(find docs examples -type f); do
     put 644 "$file" "share/doc/librecord/$file"
 done
 

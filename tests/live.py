@@ -1,5 +1,6 @@
 """Processes that a test talks to while they run, and `record -p` on them."""
 
+import ctypes
 import os
 import select
 import signal
@@ -8,6 +9,12 @@ from pathlib import Path
 
 from harness import TIME_LIMIT_S
 from servers import wait_until
+
+
+def allow_attaching():
+    """For preexec_fn. Where Yama is on, only a process's ancestors may attach otherwise."""
+    set_ptracer, anyone = 0x59616d61, ctypes.c_ulong(-1)
+    ctypes.CDLL(None).prctl(set_ptracer, anyone)
 
 
 class Process:

@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from attaching import attach
 from measuring import Bench, Samples, heading, row, uftrace
 from sources import feedback, heap, sampling
 
@@ -156,7 +157,7 @@ def scale(bench):
 
 
 BENCHMARKS = {each.__name__: each for each in (calls, spread, start, redis, analysis, scale,
-                                               sampling, heap, feedback)}
+                                               sampling, heap, feedback, attach)}
 
 
 def main():

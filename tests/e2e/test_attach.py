@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import Workspace
-from live import Attachment, Process
+from harness import ROOT, Workspace
+from live import Attachment, Process, allow_attaching
 from servers import free_port, is_listening, wait_until
 
 NOBODY = 65534
@@ -222,7 +222,7 @@ def test_cycles_on_redis_under_load(work, cycles):
     load = ["redis-benchmark", *address, "-q", "-c", 8, "-n", batch, "incr", "counter"]
     functions = choosing(work, "processCommand\ncall\nincrCommand\nzmalloc\nepoll_wait\nread")
     server = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
-    with Process(work, *server) as redis:
+    with Process(work, *server, preexec_fn=allow_attaching) as redis:
         wait_until(lambda: is_listening(port), "redis")
         while cycles > 0:
             with Process(work, *load) as client:
@@ -319,6 +319,34 @@ def test_samples_and_the_heap_with_no_function(work, target):
         assert re.search("samples for.*objects allocated", attachment.detach(), re.S)
     target.ask("")
     check_unharmed(target)
+
+
+def test_the_programs_own_spans(work):
+    source = work.write("spans.c", """#include <record.h>
+        #include <stdio.h>
+        int main(void)
+        {
+            setbuf(stdout, NULL);
+            for (puts(record_is_available() ? "ready" : "absent"); getchar() != EOF; puts("ok")) {
+                RECORD_SPAN("line");
+                if (record_stop() != -ESRCH)
+                    return 1;
+            }
+        }""")
+    program = work.compile(source, f"-I{ROOT / 'include'}", f"-Wl,-rpath,{work.build}")
+    with started(work, program, preexec_fn=allow_attaching) as target:
+        target.ask("")
+        with attached(work, target, "-e", "^main$"):
+            target.ask("")
+            target.ask("")
+        assert work.counts() == {"line": 2}
+
+
+def test_two_processes_into_one_folder(work, cases, target):
+    with started(work, cases) as other, attached(work, target), attached(work, other):
+        target.ask("call 1")
+        other.ask("call 2")
+    assert work.counts() == {"case_alpha": 3, "case_beta": 3}
 
 
 def test_a_program_whose_file_was_replaced(work, cases):

@@ -1,9 +1,13 @@
 // Runs the workload until its stdin ends, and checks that its code is then as it was. Its main
 // thread sleeps through all of it in one call.
+#include <sys/prctl.h>
+
 #include "live_workload.h"
 
 int main(void)
 {
+    // Where Yama is on, `record` is no ancestor of ours.
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     uint64_t digest = code_digest();
     workload_start();
     say("ready");
