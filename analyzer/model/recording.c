@@ -92,6 +92,14 @@ void recording_free(Recording *recording)
     g_free(recording);
 }
 
+bool recording_has_catalog(const Recording *recording)
+{
+    for (size_t i = 0; i < recording->runs->len; i++)
+        if (((const Run *)recording->runs->pdata[i])->folder->catalogs->len)
+            return true;
+    return false;
+}
+
 static const char *file_name_of(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -160,6 +160,9 @@ Recording *recording_new(void);
 void recording_free(Recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 
+// False for bare record files, which tell nothing of hooks and unfinished calls.
+bool recording_has_catalog(const Recording *recording);
+
 // These add what is not there yet. `ordinal` tells apart functions of one name in one module.
 Module *recording_add_module(Recording *recording, const char *path, const char *build_id);
 Function *recording_add_function(Recording *recording, const char *name, const Module *module,

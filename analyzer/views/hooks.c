@@ -17,19 +17,11 @@ static void write_totals(const uint64_t *counts, FILE *stream)
     fputc('\n', stream);
 }
 
-static bool has_catalog(const Recording *recording)
-{
-    for (size_t i = 0; i < recording->runs->len; i++)
-        if (((const Run *)recording->runs->pdata[i])->folder->catalogs->len)
-            return true;
-    return false;
-}
-
 static bool render(Analysis *analysis, FILE *stream, GError **error)
 {
     const Request *request = analysis->request;
     const GPtrArray *hooks = analysis->recording->hooks;
-    if (!has_catalog(analysis->recording))
+    if (!recording_has_catalog(analysis->recording))
         return command_fail(error, "the recording has no list of hooks, only record files");
 
     // They have no bearing on hooks.

@@ -3,6 +3,7 @@
 
 #include "analyzer/view.h"
 #include "analyzer/views/text.h"
+#include "common/cli/command.h"
 #include "common/cli/csv.h"
 #include "common/cli/table.h"
 #include "common/cli/units.h"
@@ -66,8 +67,15 @@ void unfinished_write_table(Analysis *analysis, uint64_t most, FILE *stream)
     analysis->has_shown_unfinished = analysis->has_shown_abandoned = true;
 }
 
-static bool render(Analysis *analysis, FILE *stream, G_GNUC_UNUSED GError **error)
+static bool render(Analysis *analysis, FILE *stream, GError **error)
 {
+    if (!recording_has_catalog(analysis->recording))
+        return command_fail(error,
+                            "the recording has only record files, which hold finished calls");
+    if (!analysis->request->wants_csv && !unfinished_count(analysis)) {
+        fputs("No call is unfinished.\n", stream);
+        return true;
+    }
     analysis->has_shown_unfinished = true;
     if (!analysis->request->wants_csv) {
         unfinished_write_table(analysis, analysis->request->top_n, stream);

@@ -1,6 +1,8 @@
 """Measures librecord beside uftrace, and prints the ratios."""
 
 import argparse
+import csv
+import os
 import re
 import socket
 import subprocess
@@ -134,6 +136,7 @@ def analysis(bench):
     bench.clear()
     bench.run([*uftrace("^tiny$"), program, "one", count])
     bench.run([program, "one", count], bench.traced("tiny"))
+    os.sync()
     times = bench.interleave({
         "uftrace": lambda: 1e3 * bench.seconds(["uftrace", "report", "--no-pager"]),
         "ours": lambda: 1e3 * bench.seconds([bench.build / "analyze", "-m"]),
@@ -145,15 +148,22 @@ def analysis(bench):
 
 
 def scale(bench):
-    heading("Long recordings", "ns a call")
-    for millions in (10, 100):
+    heading("analyze -m on long recordings", "ns a call")
+    timed = ["/usr/bin/time", "-f", "%M", "-o", "peak", bench.build / "analyze", "-m", "-c"]
+    for millions, mode, name, what in [(10, "one", "tiny", "one function"),
+                                       (100, "one", "tiny", "one function"),
+                                       (100, "functions", "many_*", "1,000 functions")]:
         bench.clear()
-        printed = bench.run([bench.compile("calls.c"), "one", millions * 10**6], bench.traced("tiny"))
-        timed = ["/usr/bin/time", "-f", "%M", "-o", "peak", bench.build / "analyze", "-m"]
+        printed = bench.run([bench.compile("calls.c"), mode, millions * 10**6], bench.traced(name))
+        os.sync()  # or the kernel would still be writing the recording out
+        rows = csv.DictReader(bench.run(timed).splitlines())
+        exact_calls = sum(int(each["count"]) for each in rows if each["exact"] == "yes")
+        assert exact_calls == millions * 10**6
         samples = Samples([1e3 * bench.seconds(timed) / millions for _ in range(3)])
-        peak = int((bench.folder / "peak").read_text())
-        row(f"analyze -m, {millions} M calls", samples,
-            f"in {peak / 1024:.0f} MB; the traced program had {int(printed.split()[1]) / 1024:.1f} MB")
+        peak_kb, traced_kb = int((bench.folder / "peak").read_text()), int(printed.split()[1])
+        row(f"{millions} M calls of {what}", samples,
+            f"in {peak_kb / 1024:.0f} MB; the traced program had {traced_kb / 1024:.1f} MB")
+    bench.clear()
 
 
 BENCHMARKS = {each.__name__: each for each in (calls, spread, start, redis, analysis, scale,

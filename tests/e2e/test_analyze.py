@@ -200,6 +200,14 @@ def test_unfinished_calls_are_reported_apart(work):
         "outer", "10", "(worker)", "1.000000", "s", "4.00", "s"]
 
 
+def test_no_unfinished_call_is_told_from_not_knowing(work):
+    write_thread(work, [("inner", 0, 5)], ledger=2)
+    assert "only record files" in failure(work, "--unfinished")
+    write_catalog(work, CATALOG)
+    Ledger().write(work)
+    assert work.tool("analyze", "--unfinished").stdout == "No call is unfinished.\n"
+
+
 def test_calls_left_by_longjmp_are_told_of_once(work):
     write_catalog(work, CATALOG)
     ledger = Ledger(end=10**9)
