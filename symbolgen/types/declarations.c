@@ -241,6 +241,9 @@ static char *declare_member(Declarations *declarations, const Member *member, bo
         g_string_append_printf(text, " : %" PRIu64, member->bit_size);
     if (member->align > member->type->align)
         g_string_append_printf(text, " [[aligned(%" PRIu64 ")]]", member->align);
+    // C++ is full of empty allocators, deleters and comparisons.
+    if (type_is_record(member->type) && member->type->members->len == 0)
+        g_string_append(text, " [[hidden]]");
     if (!is_plain && member->bit_size)
         g_string_append_printf(text, " [[bit_offset(%" PRIu64 ")]]", member->bit_offset);
     else if (!is_plain)

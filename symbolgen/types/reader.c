@@ -80,6 +80,8 @@ static Type *keep(TypeReader *reader, Type type)
 {
     if (type.nesting > DEEPEST_NESTING || type.size > INT32_MAX)
         return &reader->unknown;
+    // It may have begun as a copy of another type.
+    memset(type.fingerprints, 0, sizeof type.fingerprints);
     g_ptr_array_add(reader->owned, g_memdup2(&type, sizeof type));
     return reader->owned->pdata[reader->owned->len - 1];
 }

@@ -62,6 +62,23 @@ def test_files_with_their_own_struct_of_one_name(work):
     assert "share its name" in reasons(work, program, "-e", "^twin$")["twin"]
 
 
+def test_enums_over_one_integer_type_keep_their_own_names(work):
+    app = work.compile(work.write("app.cpp", """
+        struct Nothing {};
+        struct Holder { Nothing nothing; unsigned count; };
+        enum Colour : unsigned { RED, GREEN };
+        enum Size : unsigned { SMALL, LARGE };
+        extern "C" {
+        void step1(Holder *) {}
+        void step2(Colour) {}
+        void step3(Size) {}
+        }
+        int main() { Holder holder = {{}, 5}; step1(&holder); step2(GREEN); step3(LARGE); }
+        """), "-g", "-O0")
+    work.trace(work.tool("symbol", app, "-e", "^step", "--args").stdout, app)
+    assert [call.values[-1] for call in work.calls()] == ["P1{count:5}", "GREEN", "LARGE"]
+
+
 def test_names_that_are_keywords_of_configurations(work):
     program = work.compile(work.write("main.c", """
         struct class { int class, out, bool; };
