@@ -29,6 +29,13 @@ def work(build, tmp_path, request):
 
 
 @pytest.fixture(scope="session")
-def scenarios(build, tmp_path_factory, request):
+def compile_once(build, tmp_path_factory, request):
+    """Workspace.compile, for a program that several tests share."""
     machine = Machine(request.config.getoption("--arch"))
-    return Workspace(build, tmp_path_factory.mktemp("scenarios"), machine).compile("scenarios.c")
+    return lambda *arguments: Workspace(
+        build, tmp_path_factory.mktemp("shared"), machine).compile(*arguments)
+
+
+@pytest.fixture(scope="session")
+def scenarios(compile_once):
+    return compile_once("scenarios.c")

@@ -131,9 +131,6 @@ static void add_stack(GTree *functions, const SampledStack *stack, const Module 
     obtain_body(functions, name)->entries += weight;
 }
 
-#define FOR_EACH_NODE(node, tree)                                                                  \
-    for (GTreeNode *node = g_tree_node_first(tree); node; (node) = g_tree_node_next(node))
-
 static void write_position(FILE *stream, int depth, size_t position)
 {
     fprintf(stream, "%*s%zu", depth, "", position >> 16);
@@ -144,20 +141,20 @@ static void write_position(FILE *stream, int depth, size_t position)
 
 static void write_lines(FILE *stream, const Body *body, int depth)
 {
-    FOR_EACH_NODE(node, body->lines)
-    {
+    for (GTreeNode *node = g_tree_node_first(body->lines); node; node = g_tree_node_next(node)) {
         size_t position = GPOINTER_TO_SIZE(g_tree_node_key(node));
         const Line *line = g_tree_node_value(node);
         if (line->samples > 0) {
             write_position(stream, depth, position);
             fprintf(stream, "%lld", llround(SCALE * line->samples));
-            FOR_EACH_NODE(callee, line->callees)
-            fprintf(stream, " %s:%lld", (const char *)g_tree_node_key(callee),
-                    llround(SCALE * ((const Body *)g_tree_node_value(callee))->entries));
+            for (GTreeNode *callee = g_tree_node_first(line->callees); callee;
+                 callee = g_tree_node_next(callee))
+                fprintf(stream, " %s:%lld", (const char *)g_tree_node_key(callee),
+                        llround(SCALE * ((const Body *)g_tree_node_value(callee))->entries));
             fputc('\n', stream);
         }
-        FOR_EACH_NODE(inlined, line->inlined)
-        {
+        for (GTreeNode *inlined = g_tree_node_first(line->inlined); inlined;
+             inlined = g_tree_node_next(inlined)) {
             const Body *copy = g_tree_node_value(inlined);
             write_position(stream, depth, position);
             fprintf(stream, "%s:%lld\n", (const char *)g_tree_node_key(inlined),
@@ -181,8 +178,7 @@ static bool render(Analysis *analysis, FILE *stream, GError **error)
                             "no sample in %s has a source line; build it with clang "
                             "-gline-tables-only -fdebug-info-for-profiling, or use --symfs",
                             module->path);
-    FOR_EACH_NODE(node, functions)
-    {
+    for (GTreeNode *node = g_tree_node_first(functions); node; node = g_tree_node_next(node)) {
         const Body *body = g_tree_node_value(node);
         fprintf(stream, "%s:%lld:%lld\n", (const char *)g_tree_node_key(node),
                 llround(SCALE * body->total), llround(SCALE * body->entries));

@@ -13,6 +13,7 @@ from pathlib import Path
 from attaching import attach
 from measuring import Bench, Samples, heading, row, uftrace
 from sources import feedback, heap, sampling
+from symbols import symbols
 
 CALLS = 3_000_000
 SIX = "unsigned long six(long a, long b, long c, long d, long e, long f)"
@@ -167,7 +168,7 @@ def scale(bench):
 
 
 BENCHMARKS = {each.__name__: each for each in (calls, spread, start, redis, analysis, scale,
-                                               sampling, heap, feedback, attach)}
+                                               symbols, sampling, heap, feedback, attach)}
 
 
 def main():

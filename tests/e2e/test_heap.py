@@ -5,8 +5,6 @@ import re
 import subprocess
 
 import pytest
-from emulation import Machine
-from harness import Workspace
 
 COLUMNS = ("alloc_bytes", "alloc_objects", "inuse_bytes", "inuse_objects")
 ALLOCATORS = {"glibc": [], "jemalloc": ["-Wl,--no-as-needed", "-l:libjemalloc.so.2"],
@@ -15,9 +13,8 @@ ALLOCATORS = {"glibc": [], "jemalloc": ["-Wl,--no-as-needed", "-l:libjemalloc.so
 
 
 @pytest.fixture(scope="module")
-def app(build, tmp_path_factory, request):
-    machine = Machine(request.config.getoption("--arch"))
-    return Workspace(build, tmp_path_factory.mktemp("app"), machine).compile("heap_work.cpp", "-g")
+def app(compile_once):
+    return compile_once("heap_work.cpp", "-g")
 
 
 def functions(work, *arguments):

@@ -5,16 +5,14 @@ import shutil
 from collections import Counter
 
 import pytest
-from emulation import Machine
-from harness import PROGRAMS, ROOT, Workspace
+from harness import PROGRAMS, ROOT
 
 CLOCKS = ["auto", "timer"]
 
 
 @pytest.fixture(scope="module")
-def app(build, tmp_path_factory, request):
-    machine = Machine(request.config.getoption("--arch"))
-    return Workspace(build, tmp_path_factory.mktemp("app"), machine).compile("sampled_work.c", "-g")
+def app(compile_once):
+    return compile_once("sampled_work.c", "-g")
 
 
 def functions(work, *arguments):
