@@ -30,8 +30,8 @@ typedef struct {
 
 typedef struct {
     bool is_open;
-    uint64_t interval;
     uint32_t number;
+    uint64_t interval;
     uint64_t size; // of the file
     VECTOR(Extent) extents;
     char *next;

@@ -123,18 +123,18 @@ __attribute__((noinline)) static void exit_any(uint32_t site, ArchRegisters *reg
         watcher->on_exit(registers);
 }
 
-void trace_exit_general(uint32_t number, ArchRegisters *registers)
+void trace_exit_general(uint32_t site, ArchRegisters *registers)
 {
     // The usual call with a prototype is alone in its slot.
-    const Site *site = site_numbered(number);
-    Thread *thread = hook_get(site->function)->only_captures ? thread_if_ready() : NULL;
+    const Site *from = site_numbered(site);
+    Thread *thread = hook_get(from->function)->only_captures ? thread_if_ready() : NULL;
     Slot *slot = thread ? frames_find_recent_slot(thread, arch_stack_position(registers)) : NULL;
     const Call *call = slot ? slot->open : NULL;
-    if (__builtin_expect(!call || call->next || call->frame.key != site->key, false)) {
-        exit_any(number, registers);
+    if (__builtin_expect(!call || call->next || call->frame.key != from->key, false)) {
+        exit_any(site, registers);
         return;
     }
-    record(thread, &(Exit){site, .results = arch_results(registers), .leave_ns = clock_read()},
+    record(thread, &(Exit){from, .results = arch_results(registers), .leave_ns = clock_read()},
            &call->frame, call);
     frames_remove_sole(slot);
     thread_log_pause(thread);

@@ -6,7 +6,6 @@ import re
 import shutil
 
 import pytest
-from harness import Workspace
 
 ADD_INT = "_ZN4shop4Cart3addEi"
 ADD_NAMED = "_ZN4shop4Cart3addEPKcl"
@@ -16,8 +15,8 @@ TWICE_LONG = "_ZN4shop5twiceIlEET_S1_"
 
 
 @pytest.fixture(scope="module")
-def app(build, tmp_path_factory):
-    return Workspace(build, tmp_path_factory.mktemp("app")).compile("symbol_names.cpp")
+def app(compile_once):
+    return compile_once("symbol_names.cpp")
 
 
 def functions(work, *arguments, **options):
