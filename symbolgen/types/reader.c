@@ -200,7 +200,7 @@ static Type *read_typedef(TypeReader *reader, Dwarf_Die *die)
     if (!type->name && (type_is_record(type) || type->kind == TYPE_ENUM))
         type->name = name;
     for (size_t i = 0; type->kind == TYPE_BUILTIN && i < G_N_ELEMENTS(standard); i++) {
-        if (!g_strcmp0(name, standard[i][0]) && !strcmp(type->name, standard[i][1])) {
+        if (!g_strcmp0(name, standard[i][0]) && !g_strcmp0(type->name, standard[i][1])) {
             type = keep(reader, *type);
             type->name = standard[i][0];
         }

@@ -9,7 +9,7 @@ enum { THREADS = 4, CYCLES = 12 };
 
 static volatile bool is_over;
 
-__attribute__((noipa)) static void spin(void)
+__attribute__((noinline)) static void spin(void)
 {
     for (volatile int i = 0; i < 100000; i++)
         continue;

@@ -19,7 +19,8 @@ static inline __attribute__((always_inline)) void inner(int value)
     sink++;
 }
 
-__attribute__((noinline, visibility("hidden"))) int hidden_work(const struct order *order)
+__attribute__((noinline, visibility("hidden"))) int hidden_work(const struct order *order);
+int hidden_work(const struct order *order)
 {
     inner(order->id);
     return printf("%s\n", order->item);

@@ -29,7 +29,7 @@ typedef struct {
 static void put(Ring *ring, const void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
-        ring->data[ring->control.data_head++ % DATA] = ((const uint8_t *)bytes)[i];
+        memcpy(&ring->data[ring->control.data_head++ % DATA], (const uint8_t *)bytes + i, 1);
 }
 
 // With the kernel's own structs, which the reader does not use.
