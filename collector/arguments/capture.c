@@ -130,8 +130,8 @@ static char *walk_parameter(const Call *call, char *out, size_t index)
     return walk(call, out, value, address, length);
 }
 
-OUT_OF_LINE static void read_memory_at_entry(const CapturePlan *plan, const uint64_t *registers,
-                                             uintptr_t stack, CallState *state)
+static void read_memory_at_entry(const CapturePlan *plan, const uint64_t *registers,
+                                 uintptr_t stack, CallState *state)
 {
     Call call = {plan, state, registers, stack};
     Workspace *workspace = workspace_of(&call);
@@ -170,17 +170,24 @@ static bool save_stack_words(const CapturePlan *plan, uintptr_t stack, uint64_t 
     return true;
 }
 
+OUT_OF_LINE static void read_beyond_registers(const CapturePlan *plan, const uint64_t *registers,
+                                              uintptr_t stack, CallState *call)
+{
+    call->stack_is_unreadable =
+        plan->stack_bytes && !save_stack_words(plan, stack, call->words + plan->register_words);
+    if (plan->reads_memory_at_entry && !call->stack_is_unreadable)
+        read_memory_at_entry(plan, registers, stack, call);
+}
+
 void capture_entry(const CapturePlan *plan, const uint64_t *registers, const void *stack,
                    void *state)
 {
     CallState *call = state;
-    size_t count = plan->register_words;
-    for (size_t i = 0; i < count; i++)
-        call->words[i] = registers[i];
-    call->stack_is_unreadable =
-        plan->stack_bytes && !save_stack_words(plan, (uintptr_t)stack, call->words + count);
-    if (plan->reads_memory_at_entry && !call->stack_is_unreadable)
-        read_memory_at_entry(plan, registers, (uintptr_t)stack, call);
+    for (size_t i = plan->register_words; i > 0; i--)
+        call->words[i - 1] = registers[i - 1];
+    call->stack_is_unreadable = false;
+    if (!plan->has_only_words)
+        read_beyond_registers(plan, registers, (uintptr_t)stack, call);
 }
 
 IN_LINE static char *write_word(char *out, const Value *value, uint64_t word)
@@ -250,7 +257,8 @@ static char *write_parameters(const Call *call, char *out, bool has_outputs)
     return out;
 }
 
-CapturedValues capture_exit(const CapturePlan *plan, const uint64_t *results, void *state)
+OUT_OF_LINE static CapturedValues write_any(const CapturePlan *plan, const uint64_t *results,
+                                            void *state)
 {
     Call call = {plan, state, results, 0};
     const Value *result = &plan->result;
@@ -272,5 +280,24 @@ CapturedValues capture_exit(const CapturePlan *plan, const uint64_t *results, vo
     __builtin_memcpy(out, plan->count_text, sizeof plan->count_text);
     bool has_outputs = results && !(failed && plan->reports_failure);
     out = write_parameters(&call, out + plan->count_text_length, has_outputs);
+    return (CapturedValues){text, out - text, failed};
+}
+
+CapturedValues capture_exit(const CapturePlan *plan, const uint64_t *results, void *state)
+{
+    if (!plan->has_only_words || !results)
+        return write_any(plan, results, state);
+    char *text = (char *)state + plan->text_offset;
+    bool failed = plan->result_can_fail && is_failure(plan, results[0]);
+    char *out = plan->result.showing == SHOW_VOID ? text_write(text, "void")
+                                                  : write_word(text, &plan->result, results[0]);
+    __builtin_memcpy(out, plan->count_text, sizeof plan->count_text);
+    out += plan->count_text_length;
+    const uint64_t *words = ((const CallState *)state)->words;
+    const Value *end = plan->parameters + plan->parameter_count;
+    for (const Value *value = plan->parameters; value < end; value++) {
+        *out = ' ';
+        out = write_word(out + 1, value, words[value->word]);
+    }
     return (CapturedValues){text, out - text, failed};
 }

@@ -200,6 +200,8 @@ static bool build(CapturePlan *plan, const Prototype *prototype)
             compile_value(&builder, &prototype->parameters[i], &locations[i], false);
     assign_words(&builder, stack_offsets);
     compile_lengths(&builder);
+    plan->has_only_words =
+        !plan->reads_memory_at_entry && !plan->walks_at_exit && !plan->stack_bytes;
     lay_out_state(&builder);
     return !builder.compiler.failed;
 }

@@ -54,6 +54,7 @@ struct CapturePlan {
     size_t stack_words;
     const uint64_t *stack_offsets;
     uint64_t stack_bytes;
+    bool has_only_words; // integers and addresses, all in registers
     bool reads_memory_at_entry;
     bool walks_at_exit;
     bool has_float_arguments;

@@ -39,7 +39,7 @@ static inline char *text_write_first_triple(char *out, uint32_t value)
 __attribute__((always_inline)) static inline char *text_write_integer(char *out, uint64_t value,
                                                                       bool is_signed)
 {
-    if (__builtin_expect((int64_t)value < 0 && is_signed, false)) {
+    if (__builtin_expect((int64_t)value < 0, false) && is_signed) {
         *out++ = '-';
         value = -value;
     }
