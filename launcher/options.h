@@ -42,9 +42,9 @@ typedef struct {
 // Exits on wrong usage. What an option leaves unsaid is taken from the RECORD_* variables.
 const LaunchOptions *launch_options_parse(int argc, char **argv);
 
-bool launch_options_choose_functions(const LaunchOptions *options);
+bool launch_options_choose_functions(const LaunchOptions *given);
 
 // Takes `environment`, and returns it with the collector's variables set. `configuration` is a
 // path, or NULL.
-char **launch_options_export(const LaunchOptions *options, const char *configuration,
+char **launch_options_export(const LaunchOptions *given, const char *configuration,
                              char **environment);

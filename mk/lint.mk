@@ -6,12 +6,13 @@ LINT_HEADERS := $(call find_files,$(LINT_FOLDERS),*.h)
 FORMATTED := $(LINT_SOURCES) $(LINT_HEADERS) $(call find_files,$(LINT_FOLDERS),*.cpp)
 TIDY_STAMPS := $(LINT_SOURCES:%=$(BUILD)/tidy/%.ok)
 
-# A file under collector/arch/NAME is checked as code for that CPU.
-tidy_arch = $(or $(word 3,$(subst /, ,$(filter collector/arch/%,$(dir $(1))))),$(HOST_ARCH))
+# A file under arch/NAME is checked as code for that CPU.
+tidy_arch = $(or $(if $(findstring /arch/,$(1)),$(filter aarch64 x86_64,$(subst /, ,$(1)))),$(HOST_ARCH))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(LINT_HEADERS) | $(AFTER_SETUP)
 	$(call show,TIDY,$<) clang-tidy --quiet $< -- --target=$(call tidy_arch,$<)-linux-gnu \
-		$(PROJECT_CFLAGS) $(COMMAND_CFLAGS) -Iinclude -Icollector/arch/$(call tidy_arch,$<) \
+		-Icollector/arch/$(call tidy_arch,$<) -Icommon/live/$(call tidy_arch,$<) \
+		$(PROJECT_CFLAGS) $(COMMAND_CFLAGS) -Iinclude \
 		-fno-caret-diagnostics && touch $@
 
 .PHONY: lint lint-format lint-python format

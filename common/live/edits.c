@@ -56,8 +56,7 @@ static bool runs_collector(const LiveCollector *collector, const LiveMemory *mem
     return is_collectors(collector, thread.link);
 }
 
-// Finds the next signal frame at or above `*address`, and what it interrupted.
-static bool find_frame(const LiveMemory *memory, uint64_t *address, LiveThread *interrupted)
+bool live_find_frame(const LiveMemory *memory, uint64_t *address, LiveThread *interrupted)
 {
     size_t size;
     const uint8_t *stack = memory->view(memory->context, *address, &size);
@@ -83,7 +82,7 @@ bool live_clear_way(const LivePlan *plan, const LiveMemory *memory, LiveThread *
     for (size_t i = 0, count = 1; i < count; i++) {
         LiveThread interrupted;
         for (uint64_t address = stacks[i] & -STACK_ALIGNMENT;
-             find_frame(memory, &address, &interrupted); address += STACK_ALIGNMENT) {
+             live_find_frame(memory, &address, &interrupted); address += STACK_ALIGNMENT) {
             is_inside |= runs_collector(&plan->collector, memory, interrupted);
             uint64_t pc = moved(plan, interrupted.pc);
             if (pc != interrupted.pc)

@@ -63,6 +63,9 @@ typedef struct {
 // Fills `sorted`, which has room for all the edits.
 void live_plan_sort(LivePlan *plan);
 
+// Finds the next signal frame at or above `*address`, and what it interrupted.
+bool live_find_frame(const LiveMemory *memory, uint64_t *address, LiveThread *interrupted);
+
 // Moves the thread's pc, and those in its signal frames, out of the edits' way. Returns whether the
 // thread is in the collector, or will return into it from a signal handler.
 bool live_clear_way(const LivePlan *plan, const LiveMemory *memory, LiveThread *thread);

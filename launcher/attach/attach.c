@@ -228,9 +228,9 @@ int attach_and_record(const LaunchOptions *options)
     if (!target_open(&target, options->pid, &error) || !injection_check(&target, &error))
         return fail(error);
     g_auto(Staging) staging = {0};
-    int status = staging_prepare(&staging, options, &target);
+    int status = staging_prepare(&staging, options, &target, &error);
     if (status != STATUS_SUCCESS)
-        return status;
+        return error ? fail(error) : status;
     Link link = {&target, .commands = -1, .events = -1};
     if (!connect_to_agent(&link, &staging, &error))
         return fail(error);

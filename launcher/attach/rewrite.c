@@ -1,7 +1,6 @@
 #include "launcher/attach/rewrite.h"
 
-#include <string.h>
-#include <unistd.h>
+#include <errno.h>
 
 #include "common/cli/command.h"
 #include "launcher/attach/refusal.h"
@@ -17,19 +16,6 @@ typedef struct {
     LivePlan plan;
     Rewrite result;
 } Job;
-
-static const uint8_t *view_stack(void *context, uint64_t address, size_t *size)
-{
-    static _Alignas(16) uint8_t stack[LIVE_STACK_REACH];
-    ssize_t count = pread(((const Target *)context)->memory, stack, sizeof stack, (off_t)address);
-    *size = MAX(count, 0);
-    return stack;
-}
-
-static void store_word(void *context, uint64_t address, uint64_t word)
-{
-    target_write(context, address, &word, sizeof word);
-}
 
 // Takes hold of the threads that are not among `tracees` yet, and adds them.
 static bool seize_new(const Job *job, GArray *tracees, GHashTable *known, GError **error)
@@ -71,7 +57,7 @@ static bool halt_all(Job *job, GArray *tracees, int64_t *start_us, GError **erro
 
 static void clear_way(Job *job, GArray *tracees)
 {
-    const LiveMemory memory = {view_stack, store_word, (void *)job->target};
+    const LiveMemory memory = target_memory(job->target);
     job->result.is_quiet = true;
     for (guint i = 0; i < tracees->len; i++) {
         Tracee *tracee = &g_array_index(tracees, Tracee, i);

@@ -20,6 +20,8 @@ struct SafePoints {
     GArray *mappings;
     GArray *callers; // of Hazard: no frame may be in these
     GArray *leaves;  // of Hazard: the thread may be in these only to wait
+    LiveRange vdso;
+    LiveMemory memory;
 };
 
 static const struct {
@@ -99,16 +101,19 @@ SafePoints *safe_points_new(const Target *target, GError **error)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_no_debug_file};
     g_autoptr(SafePoints) points = g_new(SafePoints, 1);
-    *points = (SafePoints){dwfl_begin(&callbacks), target_read_mappings(target),
-                           g_array_new(false, false, sizeof(Hazard)),
-                           g_array_new(false, false, sizeof(Hazard))};
+    *points =
+        (SafePoints){dwfl_begin(&callbacks), target_read_mappings(target),
+                     g_array_new(false, false, sizeof(Hazard)),
+                     g_array_new(false, false, sizeof(Hazard)), .memory = target_memory(target)};
     for (guint i = 0; i < target->modules->len; i++)
         add_module(points, &g_array_index(target->modules, TargetModule, i));
     for (guint i = 0; i < points->mappings->len; i++) {
         const Mapping *mapping = &g_array_index(points->mappings, Mapping, i);
         Hazard hazard = {{mapping->start, mapping->end - mapping->start}, "in the vDSO"};
-        if (strcmp(mapping->name, "[vdso]") == 0)
+        if (strcmp(mapping->name, "[vdso]") == 0) {
+            points->vdso = hazard.range;
             g_array_append_val(points->leaves, hazard);
+        }
     }
     dwfl_report_end(points->unwinder, NULL, NULL);
     dwfl_getmodules(points->unwinder, read_unwind_data, NULL, 0);
@@ -157,7 +162,19 @@ typedef struct {
     const SafePoints *points;
     const char *activity;
     int depth;
+    uint64_t sp;
 } Walk;
+
+// Where a signal handler returns through the vDSO, no unwind data leads on to what it interrupted.
+static const char *judge_interrupted(const Walk *walk)
+{
+    uint64_t address = walk->sp;
+    LiveThread interrupted;
+    if (!live_find_frame(&walk->points->memory, &address, &interrupted))
+        return "in a signal handler";
+    return find_hazard(walk->points->callers, interrupted.pc)
+               ?: find_hazard(walk->points->leaves, interrupted.pc);
+}
 
 static int consider_frame(Dwfl_Frame *frame, void *context)
 {
@@ -166,6 +183,10 @@ static int consider_frame(Dwfl_Frame *frame, void *context)
     bool is_exact;
     if (!dwfl_frame_pc(frame, &pc, &is_exact))
         return DWARF_CB_ABORT;
+    if (walk->depth && pc - walk->points->vdso.start < walk->points->vdso.size) {
+        walk->activity = judge_interrupted(walk);
+        return DWARF_CB_ABORT;
+    }
     walk->activity = find_hazard(walk->points->callers, is_exact ? pc : pc - 1);
     return walk->activity || ++walk->depth == MOST_FRAMES ? DWARF_CB_ABORT : DWARF_CB_OK;
 }
@@ -179,7 +200,7 @@ const char *safe_points_object(SafePoints *points, const Tracee *tracee)
         return activity;
     if (!has_stack_room(points, tracee))
         return "on a small or foreign stack";
-    Walk walk = {points, NULL, 0};
+    Walk walk = {points, NULL, 0, cpu_describe(&tracee->registers).sp};
     dwfl_getthread_frames(points->unwinder, tracee->tid, consider_frame, &walk);
     return walk.activity;
 }

@@ -56,8 +56,9 @@ static char *place_library(const Target *target, const char *folder, GError **er
 {
     // A second copy would fight the first over the code.
     const TargetModule *loaded = target_find_module(target, "librecord.so*");
-    if (loaded && elf_image_soname(loaded->image))
-        return g_strdup(elf_image_soname(loaded->image));
+    const char *soname = loaded ? elf_image_soname(loaded->image) : NULL;
+    if (soname)
+        return g_strdup(soname);
     g_autofree char *library = installation_find_library();
     if (!library) {
         command_fail(error, "cannot find librecord.so beside this command or in ../lib");
@@ -84,16 +85,14 @@ static int write_configuration(const LaunchOptions *options, const Target *targe
     return configuration_prepare(&exact, (char **)modules->pdata, path);
 }
 
-int staging_prepare(Staging *staging, const LaunchOptions *options, const Target *target)
+int staging_prepare(Staging *staging, const LaunchOptions *options, const Target *target,
+                    GError **error)
 {
-    g_autoptr(GError) error = NULL;
     // Whoever may enter the folder may read what we put there.
     umask(S_IWGRP | S_IWOTH);
-    if (!make_folder(target, options->folder, &error) ||
-        !(staging->library = place_library(target, options->folder, &error))) {
-        command_message("%s", error->message);
+    if (!make_folder(target, options->folder, error) ||
+        !(staging->library = place_library(target, options->folder, error)))
         return STATUS_FAILURE;
-    }
     g_autofree char *configuration = NULL;
     int status = write_configuration(options, target, &configuration);
     LaunchOptions inside = *options;

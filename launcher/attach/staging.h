@@ -10,7 +10,9 @@ typedef struct {
     char **variables; // the collector's, with paths as the process sees them
 } Staging;
 
-// Makes the folder and the configuration. Returns an exit status, and has said what failed.
-int staging_prepare(Staging *staging, const LaunchOptions *options, const Target *target);
+// Makes the folder and the configuration. Returns an exit status. A failure has either been told
+// of, or sets `error`.
+int staging_prepare(Staging *staging, const LaunchOptions *options, const Target *target,
+                    GError **error);
 void staging_clear(Staging *staging);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Staging, staging_clear)

@@ -193,3 +193,21 @@ bool target_write(const Target *target, uint64_t address, const void *bytes, siz
 {
     return pwrite(target->memory, bytes, size, (off_t)address) == (ssize_t)size;
 }
+
+static const uint8_t *view_stack(void *context, uint64_t address, size_t *size)
+{
+    static _Alignas(16) uint8_t stack[LIVE_STACK_REACH];
+    ssize_t count = pread(((const Target *)context)->memory, stack, sizeof stack, (off_t)address);
+    *size = MAX(count, 0);
+    return stack;
+}
+
+static void store_word(void *context, uint64_t address, uint64_t word)
+{
+    target_write(context, address, &word, sizeof word);
+}
+
+LiveMemory target_memory(const Target *target)
+{
+    return (LiveMemory){view_stack, store_word, (void *)target};
+}

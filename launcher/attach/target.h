@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "common/elf/image.h"
+#include "common/live/edits.h"
 
 typedef struct {
     uint64_t start;
@@ -46,6 +47,7 @@ GArray *target_read_mappings(const Target *target);
 bool target_read(const Target *target, uint64_t address, void *bytes, size_t size);
 // Writes also where the process itself may not.
 bool target_write(const Target *target, uint64_t address, const void *bytes, size_t size);
+LiveMemory target_memory(const Target *target);
 // Whether `path` leads the process to the file that `own_path` leads us to.
 bool target_sees(const Target *target, const char *path, const char *own_path);
 

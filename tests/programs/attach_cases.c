@@ -167,14 +167,26 @@ static void use_library(void)
     dlclose(library);
 }
 
+static double now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
+
+// Spends three quarters of its time in the allocator and the loader.
 static void churn_once(unsigned round)
 {
+    double start = now_ms();
     static void *blocks[64];
     for (unsigned i = 0; i < 2000; i++) {
         free(blocks[i % 64]);
         CHECK((blocks[i % 64] = malloc(2000 + (round + i) * 37 % 9000)));
     }
     use_library();
+    for (double end = now_ms() + (now_ms() - start) / 3; now_ms() < end;)
+        for (int i = 0; i < 10000; i++)
+            __asm__ volatile("");
 }
 
 // Live values in vector registers, and errno, must outlast a detour.
@@ -219,13 +231,9 @@ static void wait_in(void)
 
 static void sleep_for_ms(void)
 {
-    struct timespec start, end;
     say("in");
-    clock_gettime(CLOCK_MONOTONIC, &start);
-    CHECK(usleep(atoi(argument) * 1000) == 0);
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    CHECK((end.tv_sec - start.tv_sec) * 1e3 + (end.tv_nsec - start.tv_nsec) / 1e6 >=
-          atoi(argument));
+    double start = now_ms();
+    CHECK(usleep(atoi(argument) * 1000) == 0 && now_ms() - start >= atoi(argument));
 }
 
 static void fork_and_call(void)
