@@ -45,7 +45,7 @@ enum { CHEAP_VALUES_BYTES = 32 };
 // measure that, so this serves for a warning and for no figure.
 static inline uint64_t guess_capture_ns(Span values, Span details)
 {
-    enum { BYTE_NS = 7, MOST_BYTES = 512, USAGE_NS = 1000 };
+    enum { BYTE_NS = 7, MOST_BYTES = 512, USAGE_NS = 4000 };
     bool has_usage =
         details.length && memmem(details.start, details.length, DETAIL_CPU "=", sizeof DETAIL_CPU);
     return BYTE_NS * (CLAMP(values.length, CHEAP_VALUES_BYTES, MOST_BYTES) - CHEAP_VALUES_BYTES) +

@@ -21,7 +21,7 @@ struct Decoder {
 // `at` points into the batch's bytes.
 void decoder_add_flaw(Decoder *decoder, Flaws *flaws, const char *at, const char *reason);
 // Takes in a line that is not a call. Returns what is wrong with it, or NULL.
-const char *decoder_add_line(Decoder *decoder, Span line);
+const char *decoder_add_line(Decoder *decoder, Span text);
 // `values` lies in the batch's bytes. Returns what is wrong with the call, or NULL.
 const char *decoder_add_call(Decoder *decoder, uint32_t id, Span symbol, uint64_t enter_ns,
                              uint64_t leave_ns, Span values);
