@@ -60,15 +60,16 @@ def test_code_beyond_the_reach_of_a_branch(work):
     assert [counts[name] for name in ("first", "middle", "last")] == [100] * 3
 
 
-@pytest.mark.parametrize("name, protection", [
-    ("exception_rethrown", "standard"), ("exception_in_destructors", "pac-ret+leaf+b-key"),
-    ("backtrace_reaches_main", "none")])
-@pytest.mark.parametrize("unwinder", [
-    None, "usr/lib/llvm-14/lib/libunwind.so.1", "usr/lib/aarch64-linux-gnu/libunwind.so.8"])
+UNWINDINGS = [("exception_rethrown", "standard"), ("exception_in_destructors", "pac-ret+leaf+b-key"),
+              ("backtrace_reaches_main", "none")]
+
+
+@pytest.mark.parametrize("unwinder, name, protection", [
+    *((unwinder, *unwinding) for unwinder in (None, "usr/lib/llvm-14/lib/libunwind.so.1")
+      for unwinding in UNWINDINGS),
+    # Here nongnu's unwinder is built for backtraces alone, and cannot read signed addresses.
+    ("usr/lib/aarch64-linux-gnu/libunwind.so.8", "backtrace_reaches_main", "bti")])
 def test_unwinders(work, unwinder, name, protection):
-    # nongnu's unwinder cannot read signed return addresses, traced or not.
-    if unwinder and unwinder.endswith(".8") and protection != "none":
-        protection = "bti"
     root = work.build / "sysroot" if work.machine.is_foreign else Path("/")
     libraries = f"{root}/usr/lib/llvm-14/lib:{root}/usr/lib/aarch64-linux-gnu"
     linked = ["-Wl,--no-as-needed", root / unwinder] if unwinder else []
@@ -78,7 +79,8 @@ def test_unwinders(work, unwinder, name, protection):
                            f"-Wl,--disable-new-dtags,-rpath,{libraries}")
     plain = work.run(program, env={"LD_DEBUG": "bindings"})
     used = Path(unwinder or "libgcc_s.so.1").name
-    assert re.search(rf"to \S*{used} .*`_Unwind_(RaiseException|Backtrace)'", plain.stderr)
+    entry = "(_Unwind_RaiseException|_Unwind_Backtrace|backtrace)"
+    assert re.search(rf"to \S*{used} .*`{entry}'", plain.stderr)
     assert work.trace("\n".join(header["trace"].split()), program).stdout == plain.stdout
     check_counts(header["expect"], count_lines(work))
 

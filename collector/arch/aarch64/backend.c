@@ -77,8 +77,11 @@ void arch_write_stub(uint8_t *stub, uint32_t site)
     code = put(code, 0x91000000 | ((uintptr_t)fields & 0xfff) << 10 | X17 << 5 | X17); // add
     code = put_load_x16(code, X17, SITE_EXIT);
     code = put(code, BR_X16);
-    while (code < stub + ARCH_STUB_SIZE)
-        code = put(code, TRAP);
+    put(code, TRAP);
+    const uint8_t *ghost_pc = fields + SITE_GHOST_PC;
+    _Static_assert(STUB_GHOST_PC == 6 * 4 && STUB_GHOST_PC + sizeof ghost_pc == ARCH_STUB_SIZE,
+                   "it follows six instructions");
+    memcpy(stub + STUB_GHOST_PC, &ghost_pc, sizeof ghost_pc);
 }
 
 void arch_sync_code(void *start, size_t size)

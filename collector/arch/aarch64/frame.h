@@ -8,3 +8,6 @@
 #define SAVED_NUMBER 160
 #define SAVED_SIZE 176
 #define SAVED_LINK 136
+
+// Where in a stub, behind its code, the pc of its ghost frame is kept (stubs.S).
+#define STUB_GHOST_PC 24

@@ -4,8 +4,12 @@
 // What differs is how the rules learn which stub they are in, as the pc is no register here:
 //   - libgcc, nongnu and gdb still have the return address in x30, perhaps with a signature.
 //   - LLVM leaves x30 as it was in some inner frame, but knows the pc as register -1.
-// So the rules take x30 if it points into the stubs. That needs their address, and a relocation,
+// So the rules take x30 if it points into the pool. That needs its address, and a relocation,
 // which is why this is written without .cfi directives and makes .eh_frame part of RELRO.
+//
+// On this CPU nongnu's unwinder knows only rules that name a place in memory, so each stub holds
+// its ghost's pc. It also tries rules out with stale registers; those are led to the first stub.
+#include "collector/arch/aarch64/frame.h"
 #include "collector/arch/layout.h"
 
 #define DW_CFA_def_cfa 0x0c
@@ -22,12 +26,12 @@
 #define DW_OP_plus_uconst 0x23
 #define DW_OP_bra 0x28
 #define DW_OP_lt 0x2d
+#define DW_OP_lit0 0x30
 #define DW_OP_breg(n) (0x70 + (n))
 #define DW_OP_bregx 0x92
 #define DW_EH_PE_pcrel_sdata4 0x1b
 
 #define X16 16
-#define X17 17
 #define X30 30
 #define SP 31
 #define LLVM_PC 0xffffffff
@@ -54,24 +58,30 @@ librecord_sites:
     .quad \word
 .endm
 
-// Sets the register to the address of this stub's site, plus `offset`.
-.macro site_rule register, offset
-    .byte DW_CFA_val_expression, \register, 3f - 1f
-1:  .byte DW_OP_breg(X30), 0
-    operation_with_word DW_OP_addr, librecord_stubs
+// Takes an address to its distance from `pool`, and goes to `label` if it lies in there.
+.macro branch_if_within pool, label
+    operation_with_word DW_OP_addr, \pool
     .byte DW_OP_minus
     operation_with_word DW_OP_const8u, UNSIGNED_BITS
     .byte DW_OP_and, DW_OP_dup
     operation_with_word DW_OP_const8u, SITE_DISTANCE
     .byte DW_OP_lt, DW_OP_bra
-    .short 2f - . - 2
-    .byte DW_OP_drop, DW_OP_bregx
+    .short \label - . - 2
+    .byte DW_OP_drop
+.endm
+
+// Says that the register is saved `offset` bytes into the frame's own stub or site.
+.macro saved_in register, pool, offset
+    .byte DW_CFA_expression, \register, 3f - 1f
+1:  .byte DW_OP_breg(X30), 0
+    branch_if_within \pool, 2f
+    .byte DW_OP_bregx
     .uleb128 LLVM_PC
     .byte 0
-    operation_with_word DW_OP_addr, librecord_stubs
-    .byte DW_OP_minus
+    branch_if_within \pool, 2f
+    .byte DW_OP_lit0
 2:  .byte DW_OP_const1s, -SITE_SIZE, DW_OP_and
-    operation_with_word DW_OP_addr, librecord_sites+\offset
+    operation_with_word DW_OP_addr, \pool+\offset
     .byte DW_OP_plus
 3:
 .endm
@@ -108,8 +118,7 @@ end_entry
 
 begin_fde .Lstub_cie, librecord_stubs
     .byte DW_CFA_val_expression, SP, 2, DW_OP_plus_uconst, SKEW
-    site_rule X17, SITE_RETURN_ADDRESS
-    site_rule X30, SITE_GHOST_PC
+    saved_in X30, librecord_stubs, STUB_GHOST_PC
 end_entry
 
 // The return column is not x30, so that LLVM too overwrites that, in case it points at this stub.
@@ -122,8 +131,8 @@ end_entry
 
 begin_fde .Lghost_cie, librecord_sites
     .byte DW_CFA_val_expression, SP, 2, DW_OP_breg(SP), 128 - SKEW
-    .byte DW_CFA_expression, X16, 2, DW_OP_breg(X17), 0
-    .byte DW_CFA_expression, X30, 2, DW_OP_breg(X17), 0
+    saved_in X16, librecord_sites, SITE_RETURN_ADDRESS
+    saved_in X30, librecord_sites, SITE_RETURN_ADDRESS
 end_entry
 
     .section .note.GNU-stack, "", %progbits
