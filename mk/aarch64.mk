@@ -3,8 +3,9 @@
 EMULATED_TESTS := tests/aarch64 tests/conformance \
 	$(addprefix tests/e2e/test_,$(addsuffix .py,api argument_conventions arguments branches heap patching \
 	samples symbol_arguments))
-# Emulation is slow, so the conformance cases are left at the builds that differ most.
-EMULATED_CHOICE := not (test_case and (-O0 or -Os))
+# Emulation is slow, so the conformance cases are left at the builds that differ most, and the slowest
+# runs once.
+EMULATED_CHOICE := not (test_case and (-O0 or -Os)) and not (threads_short_lived and not gcc)
 
 .PHONY: test-aarch64
 test-aarch64: all ## Cross-build for aarch64 and test that under qemu-user; T='-k bti' picks some

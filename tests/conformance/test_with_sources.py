@@ -1,21 +1,17 @@
 """The cases again, with stack samples and the heap profile on."""
 
-import platform
-
-import pytest
-from conformance_runner import CASES, applies, check_case
+from conformance_runner import CASES, check_case
 
 # Reads the kernel's list of handlers, where that of sampling shows.
 DISPOSITIONS = next(case for case in CASES if case.stem == "signal_dispositions")
 
 
-@pytest.mark.parametrize("case", [pytest.param(case, id=case.stem) for case in CASES
-                                  if applies(case, "gcc", platform.machine())])
 def test_case(work, case):
     check_case(work, case, SAMPLE=0 if case == DISPOSITIONS else 4999, HEAP="4K")
 
 
 def test_sampling_takes_only_the_signal_that_libc_reserves(work):
+    work.machine.require_kernel("true list of handlers")
     program = work.compile(DISPOSITIONS)
     plain = work.run(program).stdout
     assert "SigCgt:\t0000000000000000" in plain

@@ -50,7 +50,7 @@ def test_all_of_libc(work):
 
 @pytest.mark.parametrize("runtime, mark, place, flags", [
     ("GraalVM", '__attribute__((section(".svm_heap"))) int heap = 1;', "",
-     ["-fno-asynchronous-unwind-tables"]),
+     ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]),
     (".NET", "", '__attribute__((section("__managedcode")))', []),
     ("Mono", "int mono_aot_file_info = 1;", "", []),
 ])
