@@ -198,7 +198,7 @@ void *librecord_attach(AttachRequest *request)
     // It lasts as long as this thread, none of whose calls are the program's.
     guard_enter();
     pthread_detach(pthread_self());
-    sys_call(SYS_prctl, PR_SET_NAME, "librecord");
+    sys_call(SYS_prctl, PR_SET_NAME, ATTACH_THREAD_NAME);
     Agent agent = {{{-1, -1}, {0}}, {{-1, -1}, {0}}, .pid = sys_call(SYS_getpid)};
     AttachAnswer answer = ATTACH_OTHER_VERSION;
     if (request->version == ATTACH_VERSION) {

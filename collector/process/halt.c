@@ -30,7 +30,8 @@ enum {
 typedef struct {
     uint32_t tid;
     bool is_excused; // it has ended, or runs none of the program's code
-    Wait wait;
+    bool has_timer;
+    int timer;
     Parked *parked;
 } Member;
 
@@ -132,12 +133,30 @@ static long enrol(Roll *roll)
     return roll->count < MOST_THREADS ? size : -EAGAIN;
 }
 
+static void stop_timer(Member *member)
+{
+    if (member->has_timer)
+        sys_call(SYS_timer_delete, member->timer);
+    member->has_timer = false;
+}
+
+// Where a wait can only go on if it was seen beforehand, a thread that is awake must not be
+// signalled, as it may be about to begin one. A timer gets it, unless it is next seen asleep.
 static void summon(Member *member)
 {
     char line[256];
     read_about(member->tid, "syscall", line, sizeof line);
-    wait_parse(line, &member->wait);
-    member->is_excused = reserved_signal_send(member->tid) == -ESRCH;
+    Wait seen;
+    bool is_awake = !wait_parse(line, &seen) && line[0];
+    if (CONTEXT_LOSES_FIRST_ARGUMENT && is_awake && !threads_are_emulated()) {
+        if (!member->has_timer)
+            member->timer = reserved_signal_send_at_tick(member->tid);
+        member->has_timer = member->timer >= 0;
+        if (member->has_timer)
+            return;
+    }
+    stop_timer(member);
+    member->is_excused = reserved_signal_send(member->tid, &seen) == -ESRCH;
 }
 
 // Returns a thread that has not come yet, or NULL.
@@ -147,10 +166,8 @@ static const Member *call_roll(Roll *roll, bool checks_absent)
     for (Parked *parked = parking_newest(); parked && !parked->is_noted; parked = parked->next) {
         parked->is_noted = true;
         Member *member = find(roll, parked->tid, &position);
-        if (member) {
+        if (member)
             member->parked = parked;
-            parked->seen = member->wait;
-        }
     }
     for (Member *member = roll->members; member < roll->members + roll->count; member++)
         if (!member->parked && !member->is_excused &&
@@ -163,6 +180,9 @@ static const Member *await_all(Roll *roll, uint64_t deadline_ns)
 {
     for (bool is_idle = false;; is_idle = !parking_await_newcomer(CHECK_INTERVAL_NS)) {
         const Member *absent = call_roll(roll, is_idle);
+        for (Member *member = roll->members; member < roll->members + roll->count; member++)
+            if (is_idle && member->has_timer && !member->parked)
+                summon(member);
         if (!absent || guard_lock_holds_up_halt() ||
             clock_read_system(CLOCK_MONOTONIC) > deadline_ns)
             return absent;
@@ -256,6 +276,8 @@ bool halt_and_write(const LivePlan *plan, bool *is_quiet, Problem *problem)
             *is_quiet = clear_way(roll, plan);
             write_edits(plan);
         }
+        for (size_t i = 0; i < roll->count; i++)
+            stop_timer(&roll->members[i]);
         parking_close();
         if (guard_lock_holds_up_halt())
             break;

@@ -100,12 +100,12 @@ static void resume_wait(ucontext_t *context, const Wait *seen)
 
 static void on_signal(siginfo_t *info, ucontext_t *interrupted)
 {
-    (void)info;
     Parked self = {.tid = sys_call(SYS_gettid), .context = interrupted};
     self.context->uc_link = (ucontext_t *)LIVE_OWN_FRAME;
     park(&self);
     parking_go_on_waiting(self.context);
-    resume_wait(self.context, &self.seen);
+    Wait seen = reserved_signal_seen(info);
+    resume_wait(self.context, &seen);
 }
 
 bool parking_take_signal(void)

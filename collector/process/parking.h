@@ -13,7 +13,6 @@ typedef struct Parked {
     bool is_noted; // for the halting thread's use
     bool may_leave;
     ucontext_t *context;
-    Wait seen; // what the thread was asleep in before it was summoned, if that is known
     struct Parked *next;
 } Parked;
 

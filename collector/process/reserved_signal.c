@@ -1,9 +1,12 @@
 #include "collector/process/reserved_signal.h"
 
 #include <string.h>
+#include <time.h>
 
 #include "collector/arch/context.h"
 #include "collector/system/syscall.h"
+
+enum { HALTING_TIMER = -1 };
 
 static const uint64_t own_bit = UINT64_C(1) << (RESERVED_SIGNAL - 1);
 
@@ -18,7 +21,9 @@ static void on_signal(int number, siginfo_t *info, void *context)
             handler(number, info, context);
         return;
     }
-    ReservedUse use = info->si_code == SI_QUEUE ? RESERVED_FOR_HALTS : RESERVED_FOR_TICKS;
+    bool is_halt = info->si_code == SI_QUEUE ||
+                   (info->si_code == SI_TIMER && info->si_value.sival_int == HALTING_TIMER);
+    ReservedUse use = is_halt ? RESERVED_FOR_HALTS : RESERVED_FOR_TICKS;
     if (our_handlers[use])
         our_handlers[use](info, context);
 }
@@ -55,9 +60,35 @@ static int send(uint32_t tid, const siginfo_t *info)
     return sys_call(SYS_rt_tgsigqueueinfo, sys_call(SYS_getpid), tid, RESERVED_SIGNAL, info);
 }
 
-int reserved_signal_send(uint32_t tid)
+// The kernel passes on 32 bytes from si_pid on.
+int reserved_signal_send(uint32_t tid, const Wait *seen)
 {
-    return send(tid, &(siginfo_t){.si_signo = RESERVED_SIGNAL, .si_code = SI_QUEUE});
+    siginfo_t info = {.si_signo = RESERVED_SIGNAL, .si_code = SI_QUEUE};
+    uint64_t words[] = {seen->number, seen->arguments[0], seen->sp, seen->pc};
+    memcpy(&info._sifields, words, sizeof words);
+    return send(tid, &info);
+}
+
+Wait reserved_signal_seen(const siginfo_t *info)
+{
+    uint64_t words[4] = {0};
+    if (info->si_code == SI_QUEUE)
+        memcpy(words, &info->_sifields, sizeof words);
+    return (Wait){(int64_t)words[0], {words[1]}, words[2], words[3]};
+}
+
+int reserved_signal_send_at_tick(uint32_t tid)
+{
+    // The kernel's encoding of the clock of a thread's run time.
+    int clock = (int)(~tid << 3 | 6), timer = -1;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = RESERVED_SIGNAL,
+                             .sigev_value.sival_int = HALTING_TIMER,
+                             ._sigev_un._tid = (pid_t)tid};
+    int result = sys_call(SYS_timer_create, clock, &event, &timer);
+    if (result == 0)
+        sys_call(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1});
+    return result ?: timer;
 }
 
 void reserved_signal_postpone(const siginfo_t *info, ucontext_t *interrupted)

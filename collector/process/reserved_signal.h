@@ -12,6 +12,8 @@
 #include <stdint.h>
 #include <ucontext.h>
 
+#include "common/live/waits.h"
+
 enum { RESERVED_SIGNAL = 33 };
 
 typedef enum { RESERVED_FOR_TICKS, RESERVED_FOR_HALTS } ReservedUse;
@@ -25,8 +27,13 @@ bool reserved_signal_claim(ReservedUse use, ReservedHandler *handler);
 // back in front, and returns whether that was necessary.
 bool reserved_signal_reclaim(void);
 
-// For RESERVED_FOR_HALTS. Returns 0 or -errno.
-int reserved_signal_send(uint32_t tid);
+// For RESERVED_FOR_HALTS. Returns 0 or -errno. What the thread was seen asleep in goes with the
+// signal, which may be handled long after: its number, first argument, sp and pc.
+int reserved_signal_send(uint32_t tid, const Wait *seen);
+Wait reserved_signal_seen(const siginfo_t *info);
+// The same by a CPU timer, at the kernel's next tick that finds the thread running, which
+// interrupts no system call. Returns the timer, to be deleted, or -errno.
+int reserved_signal_send_at_tick(uint32_t tid);
 // In a handler: has the signal come again when the interrupted guard ends.
 void reserved_signal_postpone(const siginfo_t *info, ucontext_t *interrupted);
 

@@ -10,6 +10,7 @@
 #include "common/live/edits.h"
 
 #define ATTACH_ENTRY "librecord_attach"
+#define ATTACH_THREAD_NAME "librecord"
 enum { ATTACH_VERSION = 1, ATTACH_VARIABLES_SIZE = 16384, ATTACH_TEXT_SIZE = 768 };
 
 typedef enum {

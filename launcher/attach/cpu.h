@@ -29,8 +29,6 @@ uint64_t cpu_thread_pointer(pid_t tid, const CpuRegisters *registers);
 // was asleep in just before. Returns whether the halt found it waiting in one.
 bool cpu_mend_wait(CpuRegisters *registers, const Wait *seen);
 
-// Whether that depends on `seen`, as a call's result takes the place of its first argument.
-extern const bool cpu_loses_first_argument;
 // Has a waiting thread keep its deadline, though it has made other system calls since its halt.
 void cpu_keep_deadline(CpuRegisters *registers, const Wait *seen);
 

@@ -8,7 +8,7 @@
 #include "launcher/attach/tracee.h"
 
 // Rather than keep the others waiting for a thread that does not halt, they are let go.
-enum { PATIENCE_US = 200000, ATTEMPTS = 10, MOST_EDITS = 1 << 24 };
+enum { PATIENCE_US = 200000, LATEST_US = 1000000, ATTEMPTS = 10, MOST_EDITS = 1 << 24 };
 
 typedef struct {
     const Target *target;
@@ -81,6 +81,13 @@ static bool write_edits(const Job *job, GError **error)
     return true;
 }
 
+static void release_all(GArray *tracees, int64_t deadline_us)
+{
+    for (guint i = 0; i < tracees->len; i++)
+        if (tracee_await_halt(&g_array_index(tracees, Tracee, i), deadline_us))
+            tracee_release(&g_array_index(tracees, Tracee, i));
+}
+
 static bool halt_and_write(void *data, GError **error)
 {
     Job *job = data;
@@ -97,9 +104,10 @@ static bool halt_and_write(void *data, GError **error)
         clear_way(job, tracees);
         is_written = write_edits(job, error);
     }
-    for (guint i = 0; i < tracees->len; i++)
-        tracee_release(&g_array_index(tracees, Tracee, i));
+    release_all(tracees, 0);
     job->result.pause_us = g_get_monotonic_time() - start_us;
+    // One that is only late must still have its system call mended.
+    release_all(tracees, start_us + LATEST_US);
     return is_written;
 }
 

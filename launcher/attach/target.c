@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "common/cli/command.h"
+#include "common/format/attach.h"
+#include "common/format/files.h"
 #include "launcher/attach/cpu.h"
 #include "launcher/attach/refusal.h"
 
@@ -152,6 +154,34 @@ pid_t target_find_thread(const Target *target, pid_t own_tid)
     return 0;
 }
 
+static bool has_agent(const Target *target)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", target->pid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *tid; folder && (tid = g_dir_read_name(folder));) {
+        g_autofree char *file = g_build_filename("task", tid, "comm", NULL);
+        g_autofree char *name = process_read(target->pid, file);
+        if (strcmp(name, ATTACH_THREAD_NAME "\n") == 0)
+            return true;
+    }
+    return false;
+}
+
+// The collector would refuse too, but the thread that we make would be in the other's recording.
+static bool check_unattached(const Target *target, GError **error)
+{
+    if (!target_find_module(target, "librecord.so*") || !has_agent(target))
+        return true;
+    g_autoptr(GArray) mappings = target_read_mappings(target);
+    for (guint i = 0; i < mappings->len; i++) {
+        const char *name = g_array_index(mappings, Mapping, i).name;
+        if (g_str_has_suffix(name, "/" FILE_SESSION))
+            return command_fail(error, "process %d is being recorded already, into %.*s",
+                                target->pid, (int)(strrchr(name, '/') - name), name);
+    }
+    return true;
+}
+
 bool target_open(Target *target, pid_t pid, GError **error)
 {
     *target =
@@ -173,7 +203,7 @@ bool target_open(Target *target, pid_t pid, GError **error)
         return command_fail(error,
                             "process %d (%s) runs no readable 64-bit program for " LIBRECORD_ARCH,
                             pid, target->name);
-    return true;
+    return check_unattached(target, error);
 }
 
 void target_close(Target *target)

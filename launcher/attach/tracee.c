@@ -71,7 +71,7 @@ void tracee_interrupt(const Tracee *tracee)
 
 void tracee_halt(Tracee *tracee)
 {
-    if (cpu_loses_first_argument)
+    if (CONTEXT_LOSES_FIRST_ARGUMENT)
         look_at(tracee);
     tracee_interrupt(tracee);
 }

@@ -104,10 +104,11 @@ def total(stacks, function, field):
 
 @pytest.mark.parametrize("folder", [[], ["record.data"]])
 def test_samples_heap_and_branches_are_read(work, cases, folder):
-    profiles = read_profiles(run(work, cases, "sources", *folder))
+    burnt_ms, output = run(work, cases, "sources", *folder).split("\n", 1)
+    profiles = read_profiles(output)
     samples, heap = profiles["samples"], profiles["heap"]
     for stacks in samples, profiles["running-samples"]:
-        assert total(stacks, "api_burn", "cpu_ns") == pytest.approx(300e6, rel=0.3)
+        assert 0.7 * 300 < total(stacks, "api_burn", "cpu_ns") / 1e6 < 1.3 * float(burnt_ms)
     assert [stack.cpu_ns for stack in samples] == sorted((s.cpu_ns for s in samples), reverse=True)
     burning = next(stack for stack in samples if stack.frames[0] == "api_burn")
     assert burning.frames[:3] == ["api_burn", "sources", "main"] and burning.module == str(cases)

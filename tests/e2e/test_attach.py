@@ -290,8 +290,8 @@ def test_what_the_process_does_meanwhile(work, target):
 
 def test_the_process_closes_our_descriptors(work, target):
     with attached(work, target) as attachment:
-        target.ask("close")
         target.ask("call 2")
+        target.ask("close")
         attachment.popen.send_signal(signal.SIGINT)
         assert "has closed the collector's descriptors" in attachment.finish()
     assert work.counts() == {"case_alpha": 2, "case_beta": 2}

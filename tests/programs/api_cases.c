@@ -333,11 +333,19 @@ static double cpu_ms(void)
     return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
 }
 
-OPAQUE void api_burn(double ms)
+// Returns the CPU time that it took. A virtual machine may charge it for time in which it did not
+// run, which does not count towards `ms`.
+OPAQUE double api_burn(double ms)
 {
-    for (double end = cpu_ms() + ms; cpu_ms() < end;)
+    double start = cpu_ms(), last = start;
+    while (ms > 0) {
         for (int i = 0; i < 100000; i++)
             __asm__ volatile("");
+        double now = cpu_ms();
+        ms -= now - last < 2 ? now - last : 2;
+        last = now;
+    }
+    return last - start;
 }
 
 static void *volatile last_block;
@@ -378,7 +386,7 @@ OPAQUE void sources(void)
     CHECK(record_profile_read(RECORD_SOURCE_HEAP, &profile) == -ESRCH && record_stop() == 0);
 
     start("api_step", VARIABLES("RECORD_SAMPLE=999", "RECORD_HEAP=2K", "RECORD_BRANCHES=calls"));
-    api_burn(300);
+    printf("%f\n", api_burn(300));
     steps(25);
     print_profile("running", RECORD_SOURCE_BRANCHES);
     print_profile("running-samples", RECORD_SOURCE_SAMPLES);

@@ -12,6 +12,7 @@
 
 #define CONTEXT_HEAD_SIZE (offsetof(ucontext_t, uc_mcontext.__reserved) + 8)
 #define CONTEXT_PC_OFFSET offsetof(ucontext_t, uc_mcontext.pc)
+#define CONTEXT_LOSES_FIRST_ARGUMENT true
 // There is neither poll nor any wait that other CPUs lack.
 #define CONTEXT_SYS_POLL (-2)
 #define CONTEXT_OWN_REPEATABLE_WAITS
@@ -57,7 +58,7 @@ static inline bool context_failed_wait(const ucontext_t *context, const Wait *se
     for (int i = 1; i < 6; i++)
         wait->arguments[i] = state->regs[i];
     // The result has taken the place of the first argument.
-    if (seen->pc == wait->pc && seen->sp == wait->sp && seen->arguments[1] == wait->arguments[1])
+    if (seen->pc == wait->pc && seen->sp == wait->sp && seen->number == wait->number)
         wait->arguments[0] = seen->arguments[0];
     else if (wait_kind(wait) == WAIT_REPEATED)
         wait->number = -1;

@@ -13,6 +13,8 @@
 // How much of a frame the functions below look at.
 #define CONTEXT_HEAD_SIZE offsetof(ucontext_t, uc_sigmask)
 #define CONTEXT_PC_OFFSET offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP])
+// Whether a system call's result takes the place of its first argument.
+#define CONTEXT_LOSES_FIRST_ARGUMENT false
 #define CONTEXT_SYS_POLL SYS_poll
 #define CONTEXT_OWN_REPEATABLE_WAITS SYS_epoll_wait, SYS_pause, SYS_select
 

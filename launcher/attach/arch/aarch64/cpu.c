@@ -104,8 +104,6 @@ bool cpu_mend_wait(CpuRegisters *registers, const Wait *seen)
     return registers->pc == seen->pc - CONTEXT_SYSCALL_SIZE;
 }
 
-const bool cpu_loses_first_argument = true;
-
 // The kernel would have done this on leaving the first halt.
 void cpu_keep_deadline(CpuRegisters *registers, const Wait *seen)
 {

@@ -108,8 +108,6 @@ bool cpu_mend_wait(CpuRegisters *registers, const Wait *seen G_GNUC_UNUSED)
     return is_to_be_restarted(registers);
 }
 
-const bool cpu_loses_first_argument = false;
-
 // The registers still say how the call is to be restarted.
 void cpu_keep_deadline(CpuRegisters *registers G_GNUC_UNUSED, const Wait *seen G_GNUC_UNUSED)
 {
