@@ -153,7 +153,7 @@ def scale(bench):
     timed = ["/usr/bin/time", "-f", "%M", "-o", "peak", bench.build / "analyze", "-m", "-c"]
     for millions, mode, name, what in [(10, "one", "tiny", "one function"),
                                        (100, "one", "tiny", "one function"),
-                                       (100, "functions", "many_*", "1,000 functions")]:
+                                       (100, "functions", "many_???", "1,000 functions")]:
         bench.clear()
         printed = bench.run([bench.compile("calls.c"), mode, millions * 10**6], bench.traced(name))
         os.sync()  # or the kernel would still be writing the recording out
