@@ -32,7 +32,7 @@ static int move_high(int descriptor)
     sys_call(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
     long wanted = limit.rlim_cur > HIGH_DESCRIPTOR ? HIGH_DESCRIPTOR : (long)limit.rlim_cur - 1;
     int high = -EMFILE;
-    for (int tries = 0; high == -EMFILE && wanted > descriptor && tries < 8; tries++)
+    for (int tries = 0; high == -EMFILE && wanted > descriptor && tries < 64; tries++)
         high = sys_call(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC, wanted--);
     sys_call(SYS_close, descriptor);
     return high;

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -243,6 +244,8 @@ def test_cycles_on_redis_under_load(work, cycles):
 def test_record_is_killed_at_every_step(work, target, command, request):
     killer = work.compile("attach_killer.c", "-shared", "-fPIC")
     arguments = ["-p", target.pid, "-d", "1ms", *choosing(work, "case_*")]
+    # Threads that wait in vain for `record` then take up the highest descriptors.
+    resource.prlimit(target.pid, resource.RLIMIT_NOFILE, (1024, 1024))
     stride = 1 if request.config.getoption("--whole") else 7
     for step in itertools.count(0, stride):
         target.ask(command, "in")
