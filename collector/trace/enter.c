@@ -84,7 +84,7 @@ __attribute__((noinline)) static Resumption enter_any(Hook *hook, ArchRegisters 
 // The usual call with a prototype: from a known site, and alone in a known slot.
 __attribute__((noinline)) static Resumption enter_capturing(Hook *hook, ArchRegisters *registers)
 {
-    const Site *site = site_find(hook, arch_return_address(registers));
+    const Site *site = site_find(hook->id, arch_return_address(registers));
     const Thread *thread = thread_if_ready();
     Slot *slot = site && thread && !local.pause_ns
                      ? frames_find_recent_slot(thread, arch_stack_position(registers))

@@ -11,7 +11,7 @@
 
 uintptr_t trace_enter_quick(uint32_t function, uintptr_t position, uintptr_t link)
 {
-    const Site *site = site_find(hook_get(function), arch_quick_return_address(position, link));
+    const Site *site = site_find(function, arch_quick_return_address(position, link));
     if (unlikely(!site))
         return 0;
     const Thread *thread = thread_if_ready();

@@ -12,6 +12,8 @@
 // The last sites have no stubs, and are lent out as copies. They fill whole pages of any size.
 enum { FIRST_BATCH = 256, LARGEST_BATCH = 8192, COPIES = 8192, REAL_SITES = SITE_LIMIT - COPIES };
 
+uint32_t site_index[SITE_INDEX_SIZE];
+
 static struct {
     uint32_t used;
     uint32_t ready; // how many stubs are written
@@ -67,20 +69,22 @@ Site *site_create(Hook *hook, uintptr_t return_address)
     *site = (Site){.return_address = return_address, .function = hook->id, .number = pool.used};
     fill(site, hook);
     pool.used++;
-    if (table_add(&hook->sites, offsetof(Site, return_address), site))
-        return site;
-    pool.used--;
-    return NULL;
+    if (!table_add(&hook->sites, offsetof(Site, return_address), site)) {
+        pool.used--;
+        return NULL;
+    }
+    __atomic_store_n(site_index_entry(hook->id, return_address), site->number, __ATOMIC_RELEASE);
+    return site;
 }
 
 Site *site_obtain(Hook *hook, uintptr_t return_address)
 {
-    Site *site = site_find(hook, return_address);
+    Site *site = site_find(hook->id, return_address);
     if (site || pool.is_exhausted ||
         !(site_of_stub(return_address) || callers_may_be_hidden(return_address)))
         return site;
     Guard guard = guard_enter_locked();
-    site = site_find(hook, return_address) ?: site_create(hook, return_address);
+    site = site_find(hook->id, return_address) ?: site_create(hook, return_address);
     guard_leave(guard);
     return site;
 }

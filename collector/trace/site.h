@@ -45,9 +45,25 @@ static inline Site *site_of_stub(uintptr_t address)
     return offset < SITE_DISTANCE ? site_numbered(offset / SITE_SIZE) : NULL;
 }
 
-static inline Site *site_find(const Hook *hook, uintptr_t return_address)
+// A short cut past the hooks' tables, which cost three more cache misses when many functions are in
+// use. Neighbouring callers get neighbouring entries. Each holds the newest site that belongs
+// there.
+enum { SITE_INDEX_SIZE = 1 << 16 };
+extern uint32_t site_index[SITE_INDEX_SIZE] __attribute__((visibility("hidden")));
+
+static inline uint32_t *site_index_entry(uint32_t function, uintptr_t return_address)
 {
-    return table_find(&hook->sites, offsetof(Site, return_address), return_address);
+    return &site_index[(return_address / 4 + function) % SITE_INDEX_SIZE];
+}
+
+static inline Site *site_find(uint32_t function, uintptr_t return_address)
+{
+    Site *site = site_numbered(
+        __atomic_load_n(site_index_entry(function, return_address), __ATOMIC_RELAXED));
+    if (__builtin_expect(site->return_address == return_address && site->function == function,
+                         true))
+        return site;
+    return table_find(&hook_get(function)->sites, offsetof(Site, return_address), return_address);
 }
 
 // Returns 0, or -errno if the kernel will not let us make code.
