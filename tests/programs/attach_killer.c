@@ -12,7 +12,7 @@ static pid_t first_pid;
 __attribute__((constructor)) static void start(void)
 {
     steps_left = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    *steps_left = atol(getenv("KILL_AT"));
+    *steps_left = atol(getenv("KILL_AT") ?: "-1");
     first_pid = getpid();
     unsetenv("LD_PRELOAD");
 }
