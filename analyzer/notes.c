@@ -286,11 +286,10 @@ GPtrArray *notes_on_overhead(const Analysis *analysis, const Profile *profile)
                         g_strdup_printf("mostly the cost of tracing callees, %.0f ns each, which "
                                         "--compensate takes out: %s",
                                         costs.total_ns, mostly_ours));
-    if (inflated)
-        g_ptr_array_add(notes,
-                        g_strdup_printf("likely inflated by recording their callees' arguments or "
-                                        "usage, which --compensate leaves in: %s",
-                                        inflated));
+    if (inflated && !compensates)
+        g_ptr_array_add(notes, g_strdup_printf("inflated by recording their callees' arguments or "
+                                               "usage, which --compensate takes out: %s",
+                                               inflated));
     if (selection_takes_tallies(analysis->selection))
         note_hottest(analysis, loads, costs, notes);
     return notes;

@@ -22,12 +22,13 @@ typedef struct Call {
     uint64_t duration_ns;
     uint64_t self_ns;
     uint64_t inner_calls;  // written ones, at any depth
-    uint64_t capture_ns;   // guess_capture_ns of its direct callees
+    uint64_t capture_ns;   // details_cost_ns of its direct callees
     uint64_t pause_ns;     // the collector's, at any depth
     uint64_t own_pause_ns; // those outside its callees
 
     // Private.
     uint64_t callees;
+    uint64_t deep_capture_ns; // capture_ns of its callees, at any depth
     bool meets_condition;
     GString *text;
 } Call;
@@ -38,16 +39,6 @@ static inline bool call_knows_self(const Call *call)
     return call->leave_ns - call->enter_ns < call->thread->shortest_unwritten_ns;
 }
 
-// A few numbers, which cost little to record.
-enum { CHEAP_VALUES_BYTES = 32 };
-
-// Roughly what recording a call's values and usage adds to its caller. The collector does not
-// measure that, so this serves for a warning and for no figure.
-static inline uint64_t guess_capture_ns(Span values, Span details)
-{
-    enum { BYTE_NS = 7, MOST_BYTES = 512, USAGE_NS = 4000 };
-    bool has_usage =
-        details.length && memmem(details.start, details.length, DETAIL_CPU "=", sizeof DETAIL_CPU);
-    return BYTE_NS * (CLAMP(values.length, CHEAP_VALUES_BYTES, MOST_BYTES) - CHEAP_VALUES_BYTES) +
-           (has_usage ? USAGE_NS : 0);
-}
+// What recording a call's values and usage added to its caller, if the collector found it worth
+// saying.
+uint64_t details_cost_ns(Span details);

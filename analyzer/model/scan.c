@@ -106,14 +106,9 @@ static void prepare(Worker *worker, const Thread *thread, size_t call_count)
     }
 }
 
-static inline bool is_cheap(const BatchCall *call)
-{
-    return call->values_length <= CHEAP_VALUES_BYTES && !call->details;
-}
-
 static uint64_t capture_ns_of(const Batch *batch, const BatchCall *call)
 {
-    return guess_capture_ns(batch_call_values(batch, call), batch_call_details(batch, call));
+    return details_cost_ns(batch_call_details(batch, call));
 }
 
 // Large recordings are mostly loops. This sums up `call` and those before it for as long as they
@@ -131,7 +126,7 @@ static G_GNUC_NO_INLINE const BatchCall *sum_loop(const BatchCall *call, const B
     for (; counters && call > first; call--) {
         ns = call->leave_ns - call->enter_ns;
         if (call->function != function || call[-1].leave_ns >= call->enter_ns ||
-            call->enter_ns < earliest_ns || ns - page_ns >= DURATION_PAGE_NS || !is_cheap(call))
+            call->enter_ns < earliest_ns || ns - page_ns >= DURATION_PAGE_NS || call->details)
             break;
         counters[ns - page_ns]++;
         total_ns += ns;
@@ -169,7 +164,7 @@ static void sum_batch(Worker *worker, const Selection *selection, const Thread *
         }
         top->row->self_ns += settled_ns - leave_ns;
         settled_ns = leave_ns;
-        if (!is_cheap(call))
+        if (call->details)
             top->row->capture_ns += capture_ns_of(batch, call);
         if (!selection_has_time(&window, leave_ns)) {
             *++top = (Frame){call, enter_ns, &unselected};

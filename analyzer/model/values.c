@@ -32,9 +32,8 @@ bool argument_next(Argument *argument)
     return argument->value.length;
 }
 
-static bool find_detail(const Call *call, Span key, Span *value)
+static bool find_detail(Span rest, Span key, Span *value)
 {
-    Span rest = call->details;
     for (Span field; (field = span_take_field(&rest)).length;) {
         if (field.length > key.length && field.start[key.length] == '=' &&
             !memcmp(field.start, key.start, key.length)) {
@@ -45,10 +44,20 @@ static bool find_detail(const Call *call, Span key, Span *value)
     return false;
 }
 
+uint64_t details_cost_ns(Span details)
+{
+    Span value;
+    uint64_t ns;
+    return details.length && find_detail(details, span_of(DETAIL_COST), &value) &&
+                   span_to_number(value, &ns)
+               ? ns
+               : 0;
+}
+
 bool call_find_detail(const Call *call, const char *key, uint64_t *number)
 {
     Span value;
-    return call->details.length && find_detail(call, span_of(key), &value) &&
+    return call->details.length && find_detail(call->details, span_of(key), &value) &&
            span_to_number(value, number);
 }
 
@@ -65,7 +74,7 @@ static bool find_whole_value(const Call *call, Span name, Span *value)
             return true;
         }
     }
-    return find_detail(call, name, value);
+    return find_detail(call->details, name, value);
 }
 
 bool call_find_value(const Call *call, const char *name, Span *value)

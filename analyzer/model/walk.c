@@ -29,8 +29,10 @@ static void compensate(Call *call)
     uint64_t outside_ps = less(costs->cost_total_ps, costs->cost_inside_ps);
     uint64_t all_ps = costs->cost_inside_ps + call->inner_calls * costs->cost_total_ps;
     uint64_t own_ps = costs->cost_inside_ps + call->callees * outside_ps;
-    call->duration_ns = less(call->duration_ns, (all_ps + 500) / 1000 + call->pause_ns);
-    call->self_ns = less(call->self_ns, (own_ps + 500) / 1000 + call->own_pause_ns);
+    call->duration_ns = less(call->duration_ns, (all_ps + 500) / 1000 + call->pause_ns +
+                                                    call->capture_ns + call->deep_capture_ns);
+    call->self_ns =
+        less(call->self_ns, (own_ps + 500) / 1000 + call->own_pause_ns + call->capture_ns);
     call->self_ns = MIN(call->self_ns, call->duration_ns);
 }
 
@@ -50,7 +52,8 @@ static void close_call(Walker *walker, uint64_t next_leave_ns)
     call->pause_ns += call->own_pause_ns;
     if (call->caller) {
         call->caller->callees++;
-        call->caller->capture_ns += guess_capture_ns(call->values, call->details);
+        call->caller->capture_ns += details_cost_ns(call->details);
+        call->caller->deep_capture_ns += call->capture_ns + call->deep_capture_ns;
         call->caller->inner_calls += 1 + call->inner_calls;
         call->caller->pause_ns += call->pause_ns;
     }
@@ -105,7 +108,7 @@ static void open_call(Walker *walker, const Batch *batch, const BatchCall *recor
     call->data = NULL;
     call->duration_ns = record->leave_ns - record->enter_ns;
     call->self_ns = call->inner_calls = call->pause_ns = call->own_pause_ns = call->callees = 0;
-    call->capture_ns = 0;
+    call->capture_ns = call->deep_capture_ns = 0;
     select_call(walker, call);
     walker->top = call;
     if (walker->visitor->open)

@@ -239,6 +239,12 @@ size_t capture_state_size(const CapturePlan *plan)
     return plan->state_size;
 }
 
+bool capture_is_cheap(const CapturePlan *plan)
+{
+    return !plan->reads_memory_at_entry && !plan->walks_at_exit && !plan->has_float_arguments &&
+           !plan->has_float_result;
+}
+
 const char *capture_parameter_names(const CapturePlan *plan)
 {
     return plan->parameter_names;

@@ -7,6 +7,9 @@
 #include "collector/settings.h"
 #include "collector/system/format.h"
 
+// Less is not worth a line of its own.
+enum { LEAST_COST_NS = 500 };
+
 // __errno_location may be traced. errno is in libc's static TLS, at one offset in every thread.
 static ptrdiff_t errno_offset;
 
@@ -39,16 +42,11 @@ static void read_counters(Usage *usage)
     usage->preemptions = counters.ru_nivcsw;
 }
 
-void details_enter(const Hook *hook, const Thread *thread, ArchRegisters *registers, void *kept)
+void details_note_usage(const Thread *thread, Usage *usage)
 {
-    Usage *usage = kept;
-    if (hook->capture)
-        details_capture(hook, registers, kept);
-    if (hook->usage) {
-        usage->tid = thread->tid;
-        read_counters(usage);
-        usage->cpu_ns = read_cpu_time();
-    }
+    usage->tid = thread->tid;
+    read_counters(usage);
+    usage->cpu_ns = read_cpu_time();
 }
 
 #define append(...) (length += format_text(line + length, DETAILS_LINE_SIZE - length, __VA_ARGS__))
@@ -73,6 +71,7 @@ void details_exit(CallRecord *record, const Thread *thread, const Site *site,
     Usage *usage = kept;
     size_t length = 1;
     line[0] = LINE_DETAILS;
+    uint64_t resumed_ns = hook->times_details ? clock_read() : 0;
     // The counters of two threads say nothing about a coroutine that moved between them.
     if (usage && hook->usage && usage->tid == thread->tid)
         length = append_usage(line, length, usage, record->leave - record->enter);
@@ -86,6 +85,11 @@ void details_exit(CallRecord *record, const Thread *thread, const Site *site,
         append(" " DETAIL_FUNCTION "=%u", hook->id);
     if (hook->caller && site)
         append(" " DETAIL_CALLER "=0x%lx", site->return_address);
+    if (usage && hook->times_details) {
+        uint64_t cost_ns = (uint32_t)(record->enter - usage->begun_ns) + clock_read() - resumed_ns;
+        if (cost_ns >= LEAST_COST_NS && cost_ns < INT32_MAX)
+            append(" " DETAIL_COST "=%lu", cost_ns);
+    }
     if (length > 1)
         record->details = (Text){line, length};
 }

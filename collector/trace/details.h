@@ -5,10 +5,11 @@
 #include <stdint.h>
 
 #include "collector/output/records.h"
+#include "collector/trace/clock.h"
 #include "collector/trace/hook.h"
 #include "collector/trace/site.h"
 
-enum { DETAILS_LINE_SIZE = 192 };
+enum { DETAILS_LINE_SIZE = 224 };
 
 typedef struct {
     uint64_t cpu_ns;
@@ -16,7 +17,8 @@ typedef struct {
     uint64_t major_faults;
     uint64_t waits;
     uint64_t preemptions;
-    uint64_t tid;
+    uint32_t tid;
+    uint32_t begun_ns; // the clock's low bits, before the details were taken at the entry
 } Usage;
 
 // The capture's state follows the usage.
@@ -28,14 +30,20 @@ void details_start(void);
 // How many bytes an open call of this hook keeps; 0 if it has nothing to capture at entry.
 size_t details_size(const Hook *hook);
 
-// The last thing before the entry's timestamp.
-void details_enter(const Hook *hook, const Thread *thread, ArchRegisters *registers, void *kept);
+void details_note_usage(const Thread *thread, Usage *usage);
 
-// The same, for a hook that has a prototype and records no usage.
-static inline void details_capture(const Hook *hook, ArchRegisters *registers, void *kept)
+// The last thing before the entry's timestamp.
+static inline void details_enter(const Hook *hook, const Thread *thread, ArchRegisters *registers,
+                                 void *kept)
 {
-    capture_entry(hook->capture, arch_arguments(registers), arch_stack_arguments(registers),
-                  (Usage *)kept + 1);
+    Usage *usage = kept;
+    if (hook->times_details)
+        usage->begun_ns = clock_read();
+    if (hook->capture)
+        capture_entry(hook->capture, arch_arguments(registers), arch_stack_arguments(registers),
+                      usage + 1);
+    if (hook->usage)
+        details_note_usage(thread, usage);
 }
 
 // Fills in the record's details, using `line`, and its values. `kept` is NULL if nothing was kept,

@@ -94,7 +94,7 @@ __attribute__((noinline)) static Resumption enter_capturing(Hook *hook, ArchRegi
              : NULL;
     if (__builtin_expect(!call, false))
         return enter_any(hook, registers);
-    details_capture(hook, registers, call->details);
+    details_enter(hook, thread, registers, call->details);
     call->frame.enter_ns = clock_read();
     signal_fence();
     call->frame.key = site->key;

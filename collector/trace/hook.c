@@ -97,6 +97,7 @@ bool hook_record(Hook *hook, const char *name, const ConfigGroup *group, const P
     hook->min_duration_ns =
         writes ? setting_or(group->min_duration_ns, settings.min_duration_ns) : UNLIMITED;
     hook->usage = group->usage;
+    hook->times_details = hook->usage || (hook->capture && !capture_is_cheap(hook->capture));
     hook->caller = group->caller;
     hook->records_errno = group->records_errno && hook->capture;
     hook->detail_size = details_size(hook);

@@ -50,6 +50,7 @@ typedef struct {
 
     bool shares_name; // with an earlier hook, so its text lines need its id
     bool usage;
+    bool times_details; // they can take long, which the calls around it should not be blamed for
     bool caller;
     bool records_errno;
 } Hook;

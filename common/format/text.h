@@ -21,3 +21,4 @@ enum {
 #define DETAIL_MAJOR_FAULTS "majflt"
 #define DETAIL_WAITS "vcsw"        // voluntary context switches
 #define DETAIL_PREEMPTIONS "ivcsw" // involuntary ones
+#define DETAIL_COST "cost" // ns that recording its values and usage took, just outside the call

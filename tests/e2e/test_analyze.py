@@ -257,14 +257,19 @@ def test_compensation_and_the_notes_on_overhead(work):
     assert "--compensate takes out: loop\n" in work.tool("analyze").stderr
 
 
-@pytest.mark.parametrize("values, details, warns", [
-    (f'0 1 "{"x" * 300}"', "", True), ("", "cpu=20 minflt=0", True), ("0 2 3 4", "errno=2", False)])
-def test_the_cost_of_recording_values_gets_a_warning(work, values, details, warns):
+@pytest.mark.parametrize("cost", [0, 2000])
+def test_the_cost_of_recording_values_is_told_and_taken_out(work, cost):
     write_session(work, inside_ps=10000, total_ps=40000)
-    calls = [("step", 2500 * i + 2400, 2500 * i + 2499, values, details) for i in range(5000)]
+    details = f"errno=2 cost={cost}" if cost else "errno=2"
+    calls = [("step", 2500 * i + 2400, 2500 * i + 2499, "0 1 3", details) for i in range(5000)]
     write_thread(work, [*calls, ("loop", 0, 2500 * 5000), ("main", 0, 10**9)])
-    for options in ([], ["--compensate"]):
-        assert ("leaves in: loop\n" in work.tool("analyze", *options).stderr) == warns
+    notes = work.tool("analyze").stderr
+    assert ("usage, which --compensate takes out: loop\n" in notes) == bool(cost)
+    assert "inflated" not in work.tool("analyze", "--compensate").stderr
+    rows = by_function(work.table("-m", "--compensate"))
+    assert int(rows["loop"]["self_ns"]) == 5000 * (2500 - 99 - 30 - cost) - 10
+    assert int(rows["main"]["total_ns"]) == 10**9 - 10 - 5001 * 40 - 5000 * cost
+    assert int(rows["main"]["self_ns"]) == 10**9 - 2500 * 5000 - 10 - 30
 
 
 @pytest.mark.parametrize("sample", ["text-1", "binary-1", "stats-1"])

@@ -146,3 +146,16 @@ def test_sqlite_statements_are_recorded_whole(work):
 def test_a_faulty_configuration_gets_one_message(work, app):
     done = work.trace("ignore\nint mix(flaot a)", app, "floats")
     assert re.fullmatch(r"librecord: .*test\.conf:2: unknown type 'flaot'.*\n", done.stderr)
+
+
+def test_the_time_that_a_long_capture_takes_is_recorded(work):
+    source = """
+        static double numbers[64] = {[0 ... 63] = 1.0 / 3};
+        __attribute__((noipa)) int first(double *all) { return all[0] * 3; }
+        __attribute__((noipa)) int outer(void) { return first(numbers) + 1; }
+        int main(void) { return outer(); }"""
+    program = work.compile(work.write("app.c", source))
+    work.trace("int first(double all[64])\nint outer(void)", program, status=2)
+    [cost] = re.findall(r"^4 cost=(\d+)\n0 first ", work.tool("analyze", "--dump").stdout, re.M)
+    first, outer = work.calls()
+    assert 500 <= int(cost) <= outer.duration - first.duration
