@@ -60,7 +60,8 @@ def test_code_beyond_the_reach_of_a_branch(work):
     assert [counts[name] for name in ("first", "middle", "last")] == [100] * 3
 
 
-UNWINDINGS = [("exception_rethrown", "standard"), ("exception_in_destructors", "pac-ret+leaf+b-key"),
+UNWINDINGS = [("exception_rethrown", "standard"),
+              ("exception_in_destructors", "pac-ret+leaf+b-key"),
               ("backtrace_reaches_main", "none")]
 
 

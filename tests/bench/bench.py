@@ -70,7 +70,8 @@ def spread(bench):
             "text": per_call(bench, mode, name),
             "uftrace": per_call(bench, mode, peer=uftrace(pattern)),
         })
-        one, text, peer = (times[key].beyond(times["untraced"]) for key in ("one", "text", "uftrace"))
+        one, text, peer = (times[key].beyond(times["untraced"])
+                           for key in ("one", "text", "uftrace"))
         row(f"{title}, uftrace", peer)
         row(f"{title}, text", text, f"{peer.least / text.least:.1f}x cheaper than uftrace, "
                                     f"{text.least / one.least:.2f}x one function")
@@ -101,7 +102,8 @@ def serve_and_load(bench, prefix=(), variables=None):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     address = ["-h", "127.0.0.1", "-p", port]
-    command = [*prefix, "/usr/bin/redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    command = [*prefix, "/usr/bin/redis-server", "--bind", "127.0.0.1", "--port", port,
+               "--save", ""]
     with subprocess.Popen(map(str, command), cwd=bench.folder, env=variables,
                           stdout=subprocess.DEVNULL) as server:
         try:
@@ -123,7 +125,8 @@ def redis(bench):
     times = bench.interleave({
         "untraced": lambda: serve_and_load(bench),
         "uftrace": lambda: serve_and_load(bench, uftrace(*(f"^{f}$" for f in REDIS_FUNCTIONS))),
-        **{name: lambda name=name: serve_and_load(bench, (), bench.traced(configuration, FORMAT=name))
+        **{name: lambda name=name: serve_and_load(bench, (),
+                                                  bench.traced(configuration, FORMAT=name))
            for name in ("text", "binary", "stats")},
     })
     heading("redis, five functions of each SET traced", "us a request")

@@ -8,7 +8,8 @@ def pytest_generate_tests(metafunc):
     machine = Machine(metafunc.config.getoption("--arch"))
 
     def cases(build_name):
-        return [case for case in CASES if applies(case, build_name, machine.arch, machine.is_foreign)]
+        return [case for case in CASES
+                if applies(case, build_name, machine.arch, machine.is_foreign)]
 
     if "build_name" in metafunc.fixturenames:
         metafunc.parametrize("case, build_name", [

@@ -54,7 +54,8 @@ def test_calls_that_a_fault_keeps_from_the_file_are_counted(work, scenarios, sce
 
 
 def test_a_full_disk(work, scenarios):
-    script = 'mkdir disk && mount -t tmpfs -o size=300k,mode=700 none disk && "$@" && cp -r disk/* .'
+    script = ('mkdir disk && mount -t tmpfs -o size=300k,mode=700 none disk && "$@" &&'
+              'cp -r disk/* .')
     variables = work.collector_env("work", OUT_DIR="disk/record.data")
     done = work.run(*OWN_NAMESPACES, "sh", "-c", script, "sh", *as_words(variables), scenarios,
                     "repeat", 50_000)

@@ -13,17 +13,18 @@ def test_random_entries(work, seed):
 
 @pytest.mark.parametrize("seed", range(3, 5))
 def test_random_entries_with_no_padding(work, seed):
-    least = 0 if work.machine.arch == "x86_64" else 2
-    assembly, main, names = random_entries.generate(work.machine.arch, seed, 250, alignments=[least])
+    arch = work.machine.arch
+    alignments = [0 if arch == "x86_64" else 2]
+    assembly, main, names = random_entries.generate(arch, seed, 250, alignments=alignments)
     program = work.compile(work.write("main.c", main), work.write("entries.s", assembly))
     assert random_entries.check(work, program, names, "main") > 0.8
 
 
 @pytest.mark.parametrize("level", ["-O1", "-O2", "-Os"])
 def test_a_tiny_function_at_the_end_of_a_program(work, level):
-    source = "__attribute__((noipa)) int tiny(int x) { return x + 5; } int main() { return tiny(1); }"
-    work.trace("tiny", work.compile(work.write("app.c", source), level), status=6)
-    assert work.counts() == {"tiny": 1}
+    source = "__attribute__((noipa)) int f(int x) { return x + 5; } int main() { return f(1); }"
+    work.trace("f", work.compile(work.write("app.c", source), level), status=6)
+    assert work.counts() == {"f": 1}
 
 
 def test_functions_that_use_their_return_address(work):
@@ -54,7 +55,7 @@ def test_all_of_libc(work):
     (".NET", "", '__attribute__((section("__managedcode")))', []),
     ("Mono", "int mono_aot_file_info = 1;", "", []),
 ])
-def test_managed_code_is_refused_and_the_c_that_it_calls_is_counted(work, runtime, mark, place, flags):
+def test_managed_code_is_refused_but_not_the_c_that_it_calls(work, runtime, mark, place, flags):
     source = f"{mark} int helper(int); {place} int method(int x) {{ return helper(x) * 7; }}"
     library = work.compile(work.write("image.c", source), "-shared", "-fPIC", *flags)
     source = "int method(int); int helper(int x) { return x + 5; } int main() { return method(1); }"

@@ -1,4 +1,4 @@
-"""Debian's programs work as before with every function of a module traced, and servers lose nothing.
+"""Debian's programs work as before with all of a module traced, and servers lose nothing.
 
 `--whole` gives the programs full-size work.
 """
@@ -106,8 +106,8 @@ def is_running(pid):
 def test_a_daemonised_nginx_loses_no_request(work, how):
     port = free_port()
     work.write("nginx.conf", NGINX % port)
-    work.trace("ngx_http_process_request_uri", "/usr/sbin/nginx", "-p", work.path, "-e", "error.log",
-               "-c", "nginx.conf")
+    work.trace("ngx_http_process_request_uri", "/usr/sbin/nginx", "-p", work.path,
+               "-e", "error.log", "-c", "nginx.conf")
     wait_until(lambda: (work.path / "nginx.pid").exists() and (work.path / "nginx.pid").read_text(),
                "nginx")
     master = int((work.path / "nginx.pid").read_text())

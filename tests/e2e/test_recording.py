@@ -188,7 +188,8 @@ def test_descendants_join_wherever_they_go(work, scenarios):
     assert work.counts()["work"] == 12
     assert not list((work.path / "sub").iterdir())
     seen = (work.path / "seen").read_text().splitlines()
-    assert f"RECORD_CONF={work.path}/test.conf" in seen and f"RECORD_OUT_DIR={work.recording}" in seen
+    assert f"RECORD_CONF={work.path}/test.conf" in seen
+    assert f"RECORD_OUT_DIR={work.recording}" in seen
 
 
 def test_a_stranger_joins_a_recording_that_is_being_written(work, scenarios):
