@@ -92,7 +92,8 @@ HALT_HARMLESS static bool await(struct pollfd *watched, size_t count, uint64_t d
         uint64_t now = clock_read_system(CLOCK_MONOTONIC);
         uint64_t left = deadline_ns > now ? deadline_ns - now : 0;
         struct timespec time = {left / SECOND_NS, left % SECOND_NS};
-        long result = sys_call(SYS_ppoll, watched, count, deadline_ns == UNLIMITED ? NULL : &time);
+        long result = arch_bare_syscall(SYS_ppoll, (long)watched, (long)count,
+                                        deadline_ns == UNLIMITED ? 0 : (long)&time, 0, 0, 0);
         if (result != -EINTR)
             return result > 0;
     }

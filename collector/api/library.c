@@ -34,7 +34,8 @@ HALT_HARMLESS static RecordingState settled_state(void)
 {
     RecordingState state;
     while ((state = current_state()) == RECORDING_STOPPING)
-        sys_call(SYS_nanosleep, &(struct timespec){.tv_nsec = STOP_POLL_NS});
+        arch_bare_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = STOP_POLL_NS}, 0, 0, 0,
+                          0, 0);
     return state;
 }
 

@@ -7,7 +7,8 @@
 #include "common/base/problem.h"
 #include "common/live/edits.h"
 
-// For code that other threads may be in while a recording is freed: see LiveCollector.
+// For code that other threads may be in while a recording is freed: see LiveCollector. It must
+// wait by arch_bare_syscall, as sys_call may call a function outside.
 #define HALT_HARMLESS __attribute__((section("librecord_harmless"), noinline))
 
 LiveCollector halt_describe_collector(void);

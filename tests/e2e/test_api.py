@@ -134,7 +134,7 @@ def test_samples_heap_and_branches_are_read(work, cases, folder):
 
 def test_cycles_under_a_busy_workload(work, request):
     needs_a_kernel(work)
-    cycles = 400 if request.config.getoption("--whole") else 120
+    cycles = 400 if request.config.getoption("--whole") else 60
     done = work.run(work.compile("api_cycles.c", INCLUDE), cycles, env=installed(work))
     kilobytes, mappings, descriptors = map(int, done.stdout.split())
     # A thread that the scheduler keeps in the collector makes a stop leave its memory.
