@@ -2,6 +2,7 @@
 // the growth of its memory in KB, of its mappings and of its descriptors over the second half.
 #include <dirent.h>
 #include <record.h>
+#include <sys/prctl.h>
 
 #include "live_workload.h"
 
@@ -73,6 +74,8 @@ static void run_cycle(int cycle)
 int main(int argc, char **argv)
 {
     int cycles = argc > 1 ? atoi(argv[1]) : 0;
+    // Huge pages would make its memory grow in steps of megabytes.
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     CHECK(record_is_available());
     uint64_t digest = code_digest();
     workload_start();
