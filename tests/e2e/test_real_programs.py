@@ -34,7 +34,7 @@ def lay_out_workloads(work, is_whole):
         text = path.read_text()
         if not is_whole:
             text = "int f(int x) { return x; }" if path.suffix == ".cc" else re.sub(
-                r"(?<=\d0)000?\b", "", text).replace("f(27)", "f(15)")
+                r"(?<=\d0)000?\b", "", text).replace("(27)", "(15)")
         work.write(path.name, text)
 
 
