@@ -9,11 +9,14 @@ TIDY_STAMPS := $(LINT_SOURCES:%=$(BUILD)/tidy/%.ok)
 # A file under arch/NAME is checked as code for that CPU.
 tidy_arch = $(or $(if $(findstring /arch/,$(1)),$(filter aarch64 x86_64,$(subst /, ,$(1)))),$(HOST_ARCH))
 
+# How many states the static analyzer explores in a function. Its own default takes five times as long.
+TIDY_NODES ?= 40000
+
 $(BUILD)/tidy/%.ok: % .clang-tidy $(LINT_HEADERS) | $(AFTER_SETUP)
 	$(call show,TIDY,$<) clang-tidy --quiet $< -- --target=$(call tidy_arch,$<)-linux-gnu \
 		-Icollector/arch/$(call tidy_arch,$<) -Icommon/live/$(call tidy_arch,$<) \
 		$(PROJECT_CFLAGS) $(COMMAND_CFLAGS) -Iinclude \
-		-fno-caret-diagnostics && touch $@
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) -fno-caret-diagnostics && touch $@
 
 .PHONY: lint lint-format lint-python format
 lint: lint-format lint-python $(TIDY_STAMPS) ## Run clang-format, clang-tidy and flake8
