@@ -40,12 +40,14 @@ static const Namespace *next_namespace(const Namespace *namespace)
     return namespace->base.r_version >= 2 ? namespace->next : NULL;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is being declared
 #define FOR_EACH_NAMESPACE(namespace)                                                              \
     for (const Namespace *namespace = loader.first_namespace; namespace;                           \
-         (namespace) = next_namespace(namespace))
+         namespace = next_namespace(namespace))
 #define FOR_EACH_MAP(map)                                                                          \
     FOR_EACH_NAMESPACE (space)                                                                     \
-        for (const struct link_map *map = space->base.r_map; map; (map) = (map)->l_next)
+        for (const struct link_map *map = space->base.r_map; map; map = map->l_next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 uintptr_t loader_notice_address(void)
 {
@@ -81,7 +83,8 @@ static Module *remember(Module found)
     while (module && (module->map || !is_same_file(module, &found)))
         module = module->next;
     if (module) {
-        free(module->path);
+        free(found.path);
+        found.path = module->path;
         free(module->loaded_as);
     } else if ((module = malloc(sizeof *module))) {
         *module = (Module){.id = ++loader.last_id, .hooks = &table_empty, .next = loader.modules};

@@ -56,7 +56,7 @@ static void trim(int descriptor, const Stream *stream, uint64_t likely_end)
 {
     if (sys_call(SYS_flock, descriptor, LOCK_EX | LOCK_NB) != 0)
         return;
-    uint64_t size = size_of(descriptor), end = size;
+    uint64_t size = size_of(descriptor), end;
     char next = 1;
     if (size == stream->end && sys_call(SYS_pread64, descriptor, &next, 1, likely_end) == 1 &&
         next == padding())

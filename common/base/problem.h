@@ -8,5 +8,13 @@ typedef struct {
     char message[512];
 } Problem;
 
-// Returns false, so that a caller can fail with `return problem_set(...)`. Cuts a long message.
-bool problem_set(Problem *problem, const char *format, ...) __attribute__((format(printf, 2, 3)));
+// Cuts a long message.
+void problem_write(Problem *problem, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// The same, but false, so that a caller can fail with `return problem_set(...)`. It is a macro so
+// that compilers and analyzers see that.
+#define problem_set(...)                                                                           \
+    ({                                                                                             \
+        problem_write(__VA_ARGS__);                                                                \
+        false;                                                                                     \
+    })

@@ -12,7 +12,7 @@ __attribute__((symver("versioned@@SAMPLE_2"))) int new_version(void)
     return 2;
 }
 
-static int (*choose(void))(void)
+__attribute__((used)) static int (*choose(void))(void)
 {
     return new_version;
 }

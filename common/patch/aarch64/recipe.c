@@ -187,7 +187,7 @@ static const char *try_patch(PatchPlanner *planner, const PatchFunction *functio
 {
     uint64_t entry = function->start, size = function->end - entry;
     uint32_t first = a64_word(function->bytes);
-    *recipe = (A64Recipe){.common = {entry}, .is_far = is_far};
+    *recipe = (A64Recipe){.common = {.entry = entry}, .is_far = is_far};
     recipe->patch_start = a64_is_bti(first) ? A64_SIZE : 0;
     recipe->writes_landing_pad =
         a64_signs_return_address(first) && elf_image_enforces_bti(planner->image);

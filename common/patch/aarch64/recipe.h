@@ -26,7 +26,7 @@ typedef struct {
 
 uint64_t a64_measure(const PatchFunction *function);
 void a64_survey(PatchSurvey *survey, const uint8_t *code, uint64_t address, size_t size);
-const char *a64_plan(PatchPlanner *planner, const PatchFunction *function, PatchRecipe *recipe);
+const char *a64_plan(PatchPlanner *planner, const PatchFunction *function, PatchRecipe *common);
 size_t a64_body_size(const PatchPlanner *planner, const A64Recipe *recipe);
-size_t a64_emit(const PatchPlanner *planner, const PatchRecipe *recipe, PatchPlacement placement,
+size_t a64_emit(const PatchPlanner *planner, const PatchRecipe *common, PatchPlacement placement,
                 uint8_t *body, PatchEdit *edits);

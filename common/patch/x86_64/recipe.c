@@ -186,7 +186,7 @@ static const char *try_shape(Attempt *attempt)
     const PatchFunction *function = attempt->function;
     X86Recipe *recipe = attempt->recipe;
     uint64_t entry = function->start;
-    *recipe = (X86Recipe){.common = {entry}, .jump_size = attempt->shape.jump_size};
+    *recipe = (X86Recipe){.common = {.entry = entry}, .jump_size = attempt->shape.jump_size};
     recipe->patch_start = x86_is_endbr(function->bytes, function->end - entry) ? X86_ENDBR_SIZE : 0;
     recipe->overwritten_end =
         recipe->patch_start + recipe->jump_size + X86_JUMP_SIZE * attempt->shape.inner_hop_count;

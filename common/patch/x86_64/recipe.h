@@ -37,5 +37,5 @@ typedef struct {
 
 const char *x86_plan(PatchPlanner *planner, const PatchFunction *function, PatchRecipe *recipe);
 size_t x86_body_size(const PatchPlanner *planner, const X86Recipe *recipe);
-size_t x86_emit(const PatchPlanner *planner, const PatchRecipe *recipe, PatchPlacement placement,
+size_t x86_emit(const PatchPlanner *planner, const PatchRecipe *common, PatchPlacement placement,
                 uint8_t *body, PatchEdit *edits);

@@ -172,7 +172,7 @@ static Relocation relocate(const PatchPlanner *planner, const X86Recipe *recipe,
 // The neighbour's instructions follow the function's own in the body.
 static X86Recipe recipe_of_stretch(const X86Recipe *recipe)
 {
-    return (X86Recipe){.common = {recipe->common.entry + recipe->hop - X86_JUMP_SIZE},
+    return (X86Recipe){.common = {.entry = recipe->common.entry + recipe->hop - X86_JUMP_SIZE},
                        .overwritten_end = X86_STRETCH_SIZE,
                        .displaced_end = recipe->stretch_size,
                        .ends_in_branch = true};
