@@ -97,6 +97,26 @@ def start(bench):
         row(title, ours, f"{peer.least / ours.least:.1f}x as fast as uftrace")
 
 
+def memory(bench):
+    def added(mode, count, configuration, record_format):
+        def resident(variables=None):
+            bench.clear()
+            return int(bench.run([bench.compile("calls.c"), mode, count], variables).split()[1])
+
+        variables = bench.traced(configuration, FORMAT=record_format)
+        return Samples([resident(variables) - resident() for _ in range(bench.rounds)])
+
+    heading("Added to the resident memory", "KB")
+    for name in ("text", "stats"):
+        base = added("one", 1, "tiny", name)
+        row(f"{name}, one call", base)
+        row(f"{name}, 10 M calls", added("one", 10**7, "tiny", name))
+        for things, samples in [("functions", added("functions", 1000, "many_*", name)),
+                                ("threads", added("crowd", 1000, "tiny", name))]:
+            row(f"{name}, 1,000 {things}", samples,
+                f"{(samples.median - base.median) / 1000:.1f} each")
+
+
 def serve_and_load(bench, prefix=(), variables=None):
     """Microseconds for each SET, without pipelining."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -170,7 +190,7 @@ def scale(bench):
     bench.clear()
 
 
-BENCHMARKS = {each.__name__: each for each in (calls, spread, start, redis, analysis, scale,
+BENCHMARKS = {each.__name__: each for each in (calls, spread, start, memory, redis, analysis, scale,
                                                symbols, sampling, heap, feedback, attach)}
 
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #ifdef __clang__
 #define TRACED __attribute__((noinline, weak))
@@ -86,6 +87,26 @@ static void *two_threads(void *unused)
     return unused;
 }
 
+static pthread_barrier_t called;
+
+static void *call_and_stay(void *unused)
+{
+    sink = tiny(1);
+    pthread_barrier_wait(&called);
+    pause();
+    return unused;
+}
+
+static void *crowd(void *unused)
+{
+    pthread_barrier_init(&called, NULL, count + 1);
+    pthread_t other;
+    for (long i = 0; i < count; i++)
+        pthread_create(&other, NULL, call_and_stay, NULL);
+    pthread_barrier_wait(&called);
+    return unused;
+}
+
 static uint64_t ticks(void)
 {
 #ifdef __x86_64__
@@ -135,7 +156,8 @@ int main(int argc, char **argv)
         const char *name;
         void *(*run)(void *);
     } modes[] = {{"one", one_function}, {"six", six_arguments},   {"functions", many_functions},
-                 {"sites", many_sites}, {"threads", two_threads}, {"counter", counter_reads}};
+                 {"sites", many_sites}, {"threads", two_threads}, {"counter", counter_reads},
+                 {"crowd", crowd}};
     for (size_t i = 0; argc == 3 && i < sizeof modes / sizeof *modes; i++) {
         if (strcmp(argv[1], modes[i].name) != 0)
             continue;

@@ -122,7 +122,8 @@ static GString *spell(const Plan *plan, bool is_binary)
         g_autofree char *values =
             call->has_values ? g_strdup_printf("0 1 %" PRIu64, duration_ns) : NULL;
         g_autofree char *details =
-            call->has_values ? g_strdup_printf("4 cpu=%" PRIu64, duration_ns) : NULL;
+            call->has_values ? g_strdup_printf("4 cpu=%" PRIu64 " cost=%zu", duration_ns, 500 + i)
+                             : NULL;
         if (!is_binary) {
             if (details)
                 g_string_append_c(g_string_append(file, details), '\n');
