@@ -4,14 +4,12 @@ import argparse
 import csv
 import os
 import re
-import socket
-import subprocess
 import tempfile
-import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from attaching import attach
-from measuring import Bench, Samples, heading, row, uftrace
+from measuring import Bench, Samples, heading, redis_server, row, uftrace
 from sources import feedback, heap, sampling
 from symbols import symbols
 
@@ -40,7 +38,7 @@ def calls(bench):
         "threads, binary": per_call(bench, "threads", "tiny", FORMAT="binary"),
         "no arguments": per_call(bench, "six", "six"),
         "six arguments": per_call(bench, "six", SIX),
-    })
+    }, 3 * bench.rounds)
     added = {name: samples.beyond(times["untraced"]) for name, samples in times.items()}
 
     def ratio(name, other):
@@ -69,7 +67,7 @@ def spread(bench):
             "one": per_call(bench, "one", "tiny"),
             "text": per_call(bench, mode, name),
             "uftrace": per_call(bench, mode, peer=uftrace(pattern)),
-        })
+        }, 2 * bench.rounds)
         one, text, peer = (times[key].beyond(times["untraced"])
                            for key in ("one", "text", "uftrace"))
         row(f"{title}, uftrace", peer)
@@ -82,7 +80,7 @@ def start(bench):
     cc1plus = bench.run(["g++", "-print-prog-name=cc1plus"]).strip()
     for title, command, configuration, patterns, rounds in [
         ("three functions", [bench.compile("calls.c"), "one", 1], "tiny\nsix\nmany_000",
-         ["^tiny$", "^six$", "^many_000$"], 5 * bench.rounds),
+         ["^tiny$", "^six$", "^many_000$"], 15 * bench.rounds),
         ("all of cc1plus", [cc1plus, "--version", "-quiet", "/dev/null", "-o", "/dev/null"],
          "[all]\nmodule = cc1plus\nfunction = *", ["."], 3),
     ]:
@@ -117,42 +115,36 @@ def memory(bench):
                 f"{(samples.median - base.median) / 1000:.1f} each")
 
 
-def serve_and_load(bench, prefix=(), variables=None):
-    """Microseconds for each SET, without pipelining."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    address = ["-h", "127.0.0.1", "-p", port]
-    command = [*prefix, "/usr/bin/redis-server", "--bind", "127.0.0.1", "--port", port,
-               "--save", ""]
-    with subprocess.Popen(map(str, command), cwd=bench.folder, env=variables,
-                          stdout=subprocess.DEVNULL) as server:
-        try:
-            for _ in range(200):
-                with socket.socket() as client:
-                    if client.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.05)
-            report = bench.run(["redis-benchmark", *address, "-t", "set", "-n", 100_000, "--csv"])
-            bench.run(["redis-cli", *address, "shutdown", "nosave"])
-            server.wait(30)
-        finally:
-            server.kill()
-    return 1e6 / float(re.search(r'"SET","([\d.]+)"', report)[1])
-
-
 def redis(bench):
-    configuration = "\n".join(REDIS_FUNCTIONS)
-    times = bench.interleave({
-        "untraced": lambda: serve_and_load(bench),
-        "uftrace": lambda: serve_and_load(bench, uftrace(*(f"^{f}$" for f in REDIS_FUNCTIONS))),
-        **{name: lambda name=name: serve_and_load(bench, (),
-                                                  bench.traced(configuration, FORMAT=name))
-           for name in ("text", "binary", "stats")},
-    })
-    heading("redis, five functions of each SET traced", "us a request")
-    for name, samples in times.items():
-        loss = 100 * (1 - times["untraced"].median / samples.median)
-        row(name, samples, "" if name == "untraced" else f"{loss:.1f}% less throughput (medians)")
+    """The servers all stay up on one CPU, and take short loads in turn from another."""
+    server_cpu, client_cpu = sorted(os.sched_getaffinity(0))[:2]
+
+    def ours(name):
+        variables = bench.traced("\n".join(REDIS_FUNCTIONS), FORMAT=name, OUT_DIR=f"redis.{name}")
+        return ["env", *map("=".join, variables.items())]
+
+    def load(port, *options):
+        command = ["taskset", "-c", client_cpu, "redis-benchmark", "-h", "127.0.0.1", "-p", port,
+                   "-t", "set", "--csv", *options]
+        return lambda: 1e6 / float(re.search(r'"SET","([\d.]+)"', bench.run(command))[1])
+
+    prefixes = {"untraced": [], "untraced again: the noise": [],
+                "uftrace": uftrace(*(f"^{name}$" for name in REDIS_FUNCTIONS)),
+                **{name: ours(name) for name in ("text", "binary", "stats")}}
+    with ExitStack() as servers:
+        pinned = ["taskset", "-c", server_cpu]
+        ports = {name: servers.enter_context(redis_server(bench, [*pinned, *prefix]))
+                 for name, prefix in prefixes.items()}
+        for title, options in [("one at a time", ["-n", 20_000]),
+                               ("16 in a pipeline", ["-n", 100_000, "-P", 16])]:
+            times = bench.interleave({name: load(port, *options) for name, port in ports.items()},
+                                     6 * bench.rounds, clears=False)
+            heading(f"redis SETs, {title}", "us a request")
+            base = times["untraced"]
+            for name, samples in times.items():
+                kept = Samples([plain / each for plain, each in zip(base.values, samples.values)])
+                row(name, samples, "" if samples is base else
+                    f"{100 * (kept.median - 1):+.1f}% throughput (median of the rounds)")
 
 
 def analysis(bench):

@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import socket
 import statistics
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -67,6 +69,27 @@ class Samples:
 def uftrace(*patterns):
     return ["uftrace", "record", "--no-libcall", "--no-event", "--no-pager",
             *(word for pattern in patterns for word in ("-P", pattern))]
+
+
+@contextmanager
+def redis_server(bench, prefix=()):
+    """Yields its port, on loopback."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [*prefix, "/usr/bin/redis-server", "--bind", "127.0.0.1", "--port", port,
+               "--save", ""]
+    with subprocess.Popen(map(str, command), cwd=bench.folder, stdout=subprocess.DEVNULL) as server:
+        try:
+            for _ in range(200):
+                with socket.socket() as client:
+                    if client.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.05)
+            yield port
+            bench.run(["redis-cli", "-h", "127.0.0.1", "-p", port, "shutdown", "nosave"])
+            server.wait(60)
+        finally:
+            server.kill()
 
 
 def heading(title, unit):

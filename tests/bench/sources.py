@@ -6,7 +6,7 @@ import resource
 import shutil
 from collections import Counter
 
-from measuring import HERE, heading, row
+from measuring import HERE, Samples, heading, row
 
 PROGRAMS = HERE.parent / "programs"
 ALLOCATORS = {"glibc": [], "jemalloc": ["-l:libjemalloc.so.2"],
@@ -38,8 +38,7 @@ def compare(title, times):
     base = next(iter(times.values()))
     for name, samples in times.items():
         row(name, samples, "" if samples is base else
-            f"{100 * (samples.least / base.least - 1):+.1f}% least, "
-            f"{100 * (samples.median / base.median - 1):+.1f}% median")
+            f"{100 * (samples.median / base.median - 1):+.1f}% (medians)")
 
 
 def table(bench, source):
@@ -53,8 +52,9 @@ def compare_shares(bench, module, command):
     variables = [f"{name}={value}" for name, value in bench.traced("", SAMPLE=999).items()]
     bench.run([*PERF, "--all-user", "env", *variables, *command])
     report = bench.run(["perf", "report", "--stdio", "-n", "--sort", "dso,sym", "-i", "perf.data"])
-    theirs = Counter({name: int(count) for count, name in
-                      re.findall(rf"% +(\d+) +{module}\S* +\[\.\] (\w+)", report)})
+    theirs = Counter()
+    for count, name in re.findall(rf"% +(\d+) +{module}\S* +\[\.\] (\w+)", report):
+        theirs[name] += int(count)
     ours = Counter({name: int(line["self_ns"]) for name, line in table(bench, "samples").items()
                     if line["module"].startswith(module)})
     print(f"\n{'Self time within ' + module:<44}{'perf':>10}{'ours':>10}  percent")
@@ -64,16 +64,23 @@ def compare_shares(bench, module, command):
 
 
 def sampling(bench):
-    program = [build(bench, "sampled", "gcc", "-g", PROGRAMS / "sampled_work.c"), "plain", 600]
+    program = build(bench, "sampled", "gcc", "-g", PROGRAMS / "sampled_work.c")
     floor = build(bench, "ticks.so", "gcc", "-shared", "-fPIC", HERE / "empty_ticks.c")
-    compare("Sampling at 999 Hz", bench.interleave({
-        "unsampled": cpu_ms(bench, program),
-        "an empty signal handler: the floor": cpu_ms(bench, program, {"LD_PRELOAD": str(floor)}),
-        "perf clock": cpu_ms(bench, program, bench.traced("", SAMPLE=999)),
-        "CPU timers": cpu_ms(bench, program, bench.traced("", SAMPLE=999, SAMPLE_CLOCK="timer")),
-        "perf record --call-graph dwarf": cpu_ms(bench, [*PERF, "--call-graph", "dwarf", *program]),
-    }, 2 * bench.rounds))
-    compare_shares(bench, "sampled", [program[0], "uneven", 3000])
+
+    def work(variables=None, peer=()):
+        idle = cpu_ms(bench, [*peer, program, "plain", 0], variables)
+        start_up = Samples([idle() for _ in range(bench.rounds)]).median
+        busy = cpu_ms(bench, [*peer, program, "plain", 200], variables)
+        return lambda: busy() - start_up
+
+    compare("Sampling at 999 Hz, less start-up", bench.interleave({
+        "unsampled": work(),
+        "an empty signal handler: the floor": work({"LD_PRELOAD": str(floor)}),
+        "perf clock": work(bench.traced("", SAMPLE=999)),
+        "CPU timers": work(bench.traced("", SAMPLE=999, SAMPLE_CLOCK="timer")),
+        "perf record --call-graph dwarf": work(peer=[*PERF, "--call-graph", "dwarf"]),
+    }, 5 * bench.rounds))
+    compare_shares(bench, "sampled", [program, "uneven", 3000])
     thrice = ["sh", "-c", 'for _ in 1 2 3; do "$@"; done', "sh", *SQLITE]
     compare_shares(bench, "libsqlite3", thrice)
 
