@@ -21,9 +21,9 @@
 #include "collector/trace/guard.h"
 #include "common/format/attach.h"
 
-// Before glibc 2.34 it is in libpthread, which made this thread.
+// Before glibc 2.34 it is in libpthread, which made this thread. Unversioned, as in loader_lock.c.
 #pragma weak pthread_detach
-__asm__(".symver pthread_detach, pthread_detach@" ARCH_FIRST_GLIBC);
+__asm__(".symver pthread_detach, pthread_detach@");
 
 #define SECOND_NS UINT64_C(1000000000)
 #define GREETING_NS (10 * SECOND_NS)

@@ -6,7 +6,6 @@
 //
 // cpu.h provides:
 //   ARCH_GATE_SIZE, ARCH_STUB_SIZE, ARCH_LARGEST_PAGE, ARCH_PATCH_BACKEND
-//   ARCH_FIRST_GLIBC        the symbol version that glibc began with on this CPU
 //   ARCH_SYS_FORK           the number of the fork system call, or of clone if there is none
 //   ARCH_FAST_PATH          the attribute of C functions that the quick thunks call
 //   arch_syscall            a raw system call

@@ -5,12 +5,12 @@
 #include <dlfcn.h>
 #include <stddef.h>
 
-#include "collector/arch/arch.h"
 #include "collector/trace/guard.h"
 
-// Before glibc 2.34 it is in libdl, without which a program loads nothing.
+// Before glibc 2.34 it is in libdl, without which a program loads nothing. The reference has no
+// version, since an old loader fails on one that libc lacks, however weak.
 #pragma weak dlsym
-__asm__(".symver dlsym, dlsym@" ARCH_FIRST_GLIBC);
+__asm__(".symver dlsym, dlsym@");
 
 typedef struct {
     void (*job)(void *);

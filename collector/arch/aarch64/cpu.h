@@ -9,7 +9,6 @@
 
 #define ARCH_GATE_SIZE 20
 #define ARCH_STUB_SIZE 32
-#define ARCH_FIRST_GLIBC "GLIBC_2.17"
 #define ARCH_SYS_FORK 220
 #define ARCH_LARGEST_PAGE 65536
 #define ARCH_PATCH_BACKEND patch_backend_aarch64

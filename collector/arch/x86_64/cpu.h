@@ -8,7 +8,6 @@
 
 #define ARCH_GATE_SIZE 14
 #define ARCH_STUB_SIZE 32
-#define ARCH_FIRST_GLIBC "GLIBC_2.2.5"
 #define ARCH_SYS_FORK 57
 #define ARCH_LARGEST_PAGE 4096
 #define ARCH_PATCH_BACKEND patch_backend_x86_64
