@@ -103,7 +103,7 @@ def heap(bench):
             "unprofiled": cpu_ms(bench, [program, 3]),
             "RECORD_HEAP=524288": cpu_ms(bench, [program, 3], bench.traced("", HEAP=524288)),
             "heaptrack": cpu_ms(bench, ["heaptrack", "-o", "tracked", program, 3]),
-        }, min(bench.rounds, 3)))
+        }))
         print(f"  of 13 M allocations, the worst estimate is off by "
               f"{100 * worst_error(bench, [program, 20]):.1f}%")
     compare("sqlite3", bench.interleave({
@@ -111,7 +111,7 @@ def heap(bench):
         "RECORD_HEAP=524288": cpu_ms(bench, SQLITE, bench.traced("", HEAP=524288)),
         "heaptrack": cpu_ms(bench, ["heaptrack", "-o", "tracked", shutil.which("sqlite3"),
                                     *SQLITE[1:]]),
-    }, min(bench.rounds, 3)))
+    }))
 
 
 def feedback(bench):
@@ -133,4 +133,5 @@ def feedback(bench):
     }
     assert len({bench.run([program, 1000]) for program in programs.values()}) == 1
     compare("A small interpreter, rebuilt", bench.interleave(
-        {name: cpu_ms(bench, [program, rounds]) for name, program in programs.items()}))
+        {name: cpu_ms(bench, [program, rounds]) for name, program in programs.items()},
+        3 * bench.rounds))
