@@ -1,5 +1,6 @@
 #include "collector/modules/instrument.h"
 
+#include <gnu/lib-names.h>
 #include <string.h>
 
 #include "collector/modules/callers.h"
@@ -77,6 +78,20 @@ static void find_inspected_callers(const Module *module, const ElfImage *image,
     }
     if (end)
         callers_add(module, module->bias + start, module->bias + end, false);
+}
+
+// The functions of glibc that every process has watched are no targets of far branches. Searching
+// all of libc for those would be a quarter of our start-up.
+static void mark_self_contained(const ElfImage *image, Targets *targets)
+{
+    const char *soname = elf_image_soname(image);
+    if (!soname || strcmp(soname, LIBC_SO) != 0)
+        return;
+    for (size_t i = 0; i < targets->targets.count; i++) {
+        Target *target = &targets->targets.items[i];
+        for (size_t j = 0; j < target->choice_count; j++)
+            target->plan.is_self_contained |= target->choices[j].watcher != NULL;
+    }
 }
 
 // `pthread_create` is named by us, but a glob's limit holds for it too.
@@ -193,6 +208,7 @@ void instrument_module(Module *module, ElfImage *image, InstrumentRound round)
         find_inspected_callers(module, image, &symbols);
     is_whole = is_whole && (!choices.count || targets_build(&targets, &choices, &symbols));
     if (is_whole) {
+        mark_self_contained(image, &targets);
         patcher_patch(module, image, &targets);
         finish(module, &targets);
     } else {

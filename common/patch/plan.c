@@ -131,9 +131,7 @@ static const char *begin_batch(PatchPlanner *planner, const PatchPlan *plans, si
         return PATCH_OUT_OF_MEMORY;
     batch->next = planner->batches;
     planner->batches = batch;
-    return patch_survey_run(&planner->survey, backend, planner->image, plans, count, 0)
-               ? NULL
-               : PATCH_OUT_OF_MEMORY;
+    return patch_survey_run(planner, plans, count, 0) ? NULL : PATCH_OUT_OF_MEMORY;
 }
 
 static PatchRecipe *recipe_at(const PatchPlanner *planner, size_t index)
@@ -154,8 +152,7 @@ static void plan_among_neighbours(PatchPlanner *planner, PatchPlan *plans, size_
     for (size_t i = 0, next = 0; i < count; i++)
         if (recipe_at(planner, i)->needs_neighbours)
             needy[next++] = plans[i];
-    if (patch_survey_run(&planner->survey, planner->backend, planner->image, needy, needy_count,
-                         planner->backend->neighbourhood))
+    if (patch_survey_run(planner, needy, needy_count, planner->backend->neighbourhood))
         for (size_t i = 0; i < count; i++)
             if (recipe_at(planner, i)->needs_neighbours)
                 plan_function(planner, &plans[i], recipe_at(planner, i));

@@ -33,6 +33,9 @@ typedef struct {
     size_t name_count;
     uint64_t address;
     uint64_t size; // 0 if not known
+    // Known to be branched into only by itself, its cold part and the code around it. A batch of
+    // such requests is spared a search of the whole module.
+    bool is_self_contained;
 
     // The answer.
     PatchVerdict verdict;

@@ -5,6 +5,7 @@
 #include "common/patch/backend.h"
 
 enum { LEAST_FILTER_BITS = 1 << 17, MOST_FILTER_BITS = 1 << 25, FILTER_BITS_PER_PLAN = 256 };
+enum { SURROUNDINGS = 4096 };
 
 static uint64_t watched_size(const PatchSurvey *survey)
 {
@@ -59,13 +60,19 @@ static void note_address(uint64_t address, void *context)
     patch_survey_note(context, address, 0, false);
 }
 
+static void survey_range(PatchPlanner *planner, uint64_t start, uint64_t end)
+{
+    const uint8_t *code = elf_image_bytes(planner->image, start, end - start);
+    if (code)
+        planner->backend->survey(&planner->survey, code, start, end - start);
+}
+
 // Many linkers put read-only data into the executable segment. The sections tell it apart.
-static void survey_segment(PatchSurvey *survey, const PatchBackend *backend, const ElfImage *image,
-                           const Elf64_Phdr *segment)
+static void survey_segment(PatchPlanner *planner, const Elf64_Phdr *segment)
 {
     uint64_t limit = segment->p_vaddr + segment->p_filesz, start = limit, end = 0;
     size_t count;
-    const Elf64_Shdr *sections = elf_image_sections(image, &count);
+    const Elf64_Shdr *sections = elf_image_sections(planner->image, &count);
     for (size_t i = 0; i < count; i++) {
         const Elf64_Shdr *section = &sections[i];
         if (!(section->sh_flags & SHF_EXECINSTR) || section->sh_addr < segment->p_vaddr ||
@@ -78,9 +85,36 @@ static void survey_segment(PatchSurvey *survey, const PatchBackend *backend, con
         start = segment->p_vaddr;
         end = limit;
     }
-    const uint8_t *code = elf_image_bytes(image, start, end - start);
-    if (code)
-        backend->survey(survey, code, start, end - start);
+    survey_range(planner, start, end);
+}
+
+static void survey_surroundings(PatchPlanner *planner, const PatchPlan *plan)
+{
+    PatchFunction function;
+    if (!patch_function_locate(planner, plan->address, plan->size, &function))
+        return;
+    uint64_t before =
+        function.start - elf_image_code_segment(planner->image, function.start)->p_vaddr;
+    uint64_t after = function.start + function.available - function.end;
+    survey_range(planner, function.start - (before < SURROUNDINGS ? before : SURROUNDINGS),
+                 function.end + (after < SURROUNDINGS ? after : SURROUNDINGS));
+    ElfFrame cold;
+    if (patch_function_cold_frame(planner, &function, &cold))
+        survey_range(planner, cold.start, cold.end);
+}
+
+static void survey_code(PatchPlanner *planner, const PatchPlan *plans, size_t count)
+{
+    bool needs_all = planner->survey.margin;
+    for (size_t i = 0; i < count; i++)
+        needs_all |= !plans[i].is_self_contained;
+    for (size_t i = 0; !needs_all && i < count; i++)
+        survey_surroundings(planner, &plans[i]);
+    size_t segment_count;
+    const Elf64_Phdr *segments = elf_image_segments(planner->image, &segment_count);
+    for (size_t i = 0; needs_all && i < segment_count; i++)
+        if (segments[i].p_type == PT_LOAD && (segments[i].p_flags & PF_X))
+            survey_segment(planner, &segments[i]);
 }
 
 static int compare_references(const void *left, const void *right)
@@ -91,21 +125,31 @@ static int compare_references(const void *left, const void *right)
     return (a->source > b->source) - (a->source < b->source);
 }
 
-bool patch_survey_run(PatchSurvey *survey, const PatchBackend *backend, const ElfImage *image,
-                      const PatchPlan *plans, size_t count, uint64_t margin)
+// Surroundings overlap, so a reference may have been noted twice.
+static void sort_references(PatchSurvey *survey)
 {
+    if (!survey->count)
+        return;
+    PatchReference *references = survey->references;
+    qsort(references, survey->count, sizeof *references, compare_references);
+    size_t kept = 1;
+    for (size_t i = 1; i < survey->count; i++)
+        if (compare_references(&references[kept - 1], &references[i]))
+            references[kept++] = references[i];
+    survey->count = kept;
+}
+
+bool patch_survey_run(PatchPlanner *planner, const PatchPlan *plans, size_t count, uint64_t margin)
+{
+    PatchSurvey *survey = &planner->survey;
+    const ElfImage *image = planner->image;
     *survey = (PatchSurvey){.image = image, .plans = plans, .plan_count = count, .margin = margin};
     if (!build_filter(survey))
         return false;
     elf_image_each_label(image, note_address, survey);
     elf_image_each_pointer(image, note_address, survey);
-    size_t segment_count;
-    const Elf64_Phdr *segments = elf_image_segments(image, &segment_count);
-    for (size_t i = 0; i < segment_count; i++)
-        if (segments[i].p_type == PT_LOAD && (segments[i].p_flags & PF_X))
-            survey_segment(survey, backend, image, &segments[i]);
-    if (survey->count)
-        qsort(survey->references, survey->count, sizeof *survey->references, compare_references);
+    survey_code(planner, plans, count);
+    sort_references(survey);
     return !survey->is_out_of_memory;
 }
 

@@ -34,9 +34,9 @@ typedef struct {
     bool is_out_of_memory;
 } PatchSurvey;
 
-// Returns false when out of memory. Either way, end with patch_survey_clear.
-bool patch_survey_run(PatchSurvey *survey, const PatchBackend *backend, const ElfImage *image,
-                      const PatchPlan *plans, size_t count, uint64_t margin);
+// Fills the planner's survey. Returns false when out of memory. Either way, end with
+// patch_survey_clear.
+bool patch_survey_run(PatchPlanner *planner, const PatchPlan *plans, size_t count, uint64_t margin);
 void patch_survey_clear(PatchSurvey *survey);
 
 // True for every watched address, and for few others.

@@ -13,7 +13,7 @@ from measuring import Bench, Samples, heading, redis_server, row, uftrace
 from sources import feedback, heap, sampling
 from symbols import symbols
 
-CALLS = 3_000_000
+CALLS = 1_000_000
 SIX = "unsigned long six(long a, long b, long c, long d, long e, long f)"
 REDIS_FUNCTIONS = ["readQueryFromClient", "processInputBuffer", "processCommand", "call",
                    "setCommand"]
@@ -38,7 +38,7 @@ def calls(bench):
         "threads, binary": per_call(bench, "threads", "tiny", FORMAT="binary"),
         "no arguments": per_call(bench, "six", "six"),
         "six arguments": per_call(bench, "six", SIX),
-    }, 3 * bench.rounds)
+    }, 9 * bench.rounds)
     added = {name: samples.beyond(times["untraced"]) for name, samples in times.items()}
 
     def ratio(name, other):
@@ -67,7 +67,7 @@ def spread(bench):
             "one": per_call(bench, "one", "tiny"),
             "text": per_call(bench, mode, name),
             "uftrace": per_call(bench, mode, peer=uftrace(pattern)),
-        }, 2 * bench.rounds)
+        }, 4 * bench.rounds)
         one, text, peer = (times[key].beyond(times["untraced"])
                            for key in ("one", "text", "uftrace"))
         row(f"{title}, uftrace", peer)

@@ -154,6 +154,50 @@ static void test_real_module(const void *function)
     elf_image_close(image);
 }
 
+static void collect_watched(const ElfFunction *function, void *functions)
+{
+    if (g_regex_match_simple(
+            "^(_?[Ff]ork|vfork|clone|syscall|prctl|_?exit|__libc_start_main|dl(m?open|v?sym)|"
+            "(posix|pidfd)_spawnp?|pthread_create|set(e|fs|res?)?uid|[mc]alloc|realloc|free)$",
+            function->name, 0, 0))
+        g_array_append_val(functions, *function);
+}
+
+static void plan_and_emit(ElfImage *image, PatchPlan plan, uint8_t *body, PatchEdit *edits)
+{
+    PatchPlanner *planner = patch_planner_new(patch_backend_for(elf_image_machine(image)), image);
+    patch_planner_plan(planner, &plan, 1);
+    g_assert_cmpuint(patch_emit(planner, &plan, (PatchPlacement){0, 0x100, 0x200}, body, edits), >,
+                     0);
+    patch_planner_free(planner);
+}
+
+// The collector takes this for granted, and searches only around them.
+static void test_watched_functions_are_self_contained(void)
+{
+    Dl_info libc;
+    g_assert_true(dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &libc));
+    Problem problem;
+    ElfImage *image = elf_image_open(libc.dli_fname, &problem);
+    g_autoptr(GArray) functions = g_array_new(false, false, sizeof(ElfFunction));
+    elf_image_each_function(image, collect_watched, functions);
+    g_assert_cmpuint(functions->len, >, 15);
+    for (size_t i = 0; i < functions->len; i++) {
+        const ElfFunction *function = &g_array_index(functions, ElfFunction, i);
+        uint8_t bodies[2][256] = {0};
+        PatchEdit edits[2][PATCH_MAX_EDITS] = {0};
+        for (int is_local = 0; is_local < 2; is_local++)
+            plan_and_emit(image,
+                          (PatchPlan){.address = function->address,
+                                      .size = function->size,
+                                      .is_self_contained = is_local},
+                          bodies[is_local], edits[is_local]);
+        g_assert_cmpmem(bodies[0], sizeof bodies[0], bodies[1], sizeof bodies[1]);
+        g_assert_cmpmem(edits[0], sizeof edits[0], edits[1], sizeof edits[1]);
+    }
+    elf_image_close(image);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -163,5 +207,6 @@ int main(int argc, char **argv)
     g_test_add_data_func("/random/aarch64", GUINT_TO_POINTER(EM_AARCH64), test_random_code);
     g_test_add_data_func("/real/libc", "gnu_get_libc_version", test_real_module);
     g_test_add_data_func("/real/glib", "g_malloc", test_real_module);
+    g_test_add_func("/real/watched", test_watched_functions_are_self_contained);
     return g_test_run();
 }
