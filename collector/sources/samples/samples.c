@@ -5,6 +5,7 @@
 #include "collector/settings.h"
 #include "collector/sources/journal.h"
 #include "collector/system/syscall.h"
+#include "collector/trace/clock.h"
 #include "collector/trace/guard.h"
 #include "collector/trace/hook.h"
 
@@ -13,7 +14,7 @@ void samples_start(void)
     journal_open(JOURNAL_OF_SAMPLES, settings.sample_period_ns);
 }
 
-static void write_sample(const Stack *stack, uint32_t weight, uint32_t flags)
+static void write_sample(const Stack *stack, uint64_t time_ns, uint32_t weight, uint32_t flags)
 {
     uint32_t id = stack ? journal_add_stack(JOURNAL_OF_SAMPLES, stack) : 0;
     JournalSample *sample = id ? journal_add(JOURNAL_OF_SAMPLES, sizeof *sample) : NULL;
@@ -21,6 +22,7 @@ static void write_sample(const Stack *stack, uint32_t weight, uint32_t flags)
         journal_count_lost(JOURNAL_OF_SAMPLES, weight);
         return;
     }
+    sample->record.time_ns = time_ns;
     sample->tid = sys_call(SYS_gettid);
     sample->stack = id;
     sample->weight = weight;
@@ -31,10 +33,12 @@ static void write_sample(const Stack *stack, uint32_t weight, uint32_t flags)
 static void take(Unwinder *unwinder, const Context *interrupted, uint32_t weight, uint32_t flags)
 {
     Guard guard = guard_enter();
+    // Unwinding and the lock can take long. Reading the clock also ends a recording that is due to.
+    uint64_t now = hooks_are_armed ? clock_read() : 0;
     if (hooks_are_recording) {
         const Stack *stack = unwind_from(unwinder, interrupted);
         Guard locked = guard_enter_locked();
-        write_sample(stack, weight, flags);
+        write_sample(stack, now, weight, flags);
         guard_leave(locked);
     }
     guard_leave(guard);
