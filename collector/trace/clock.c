@@ -16,6 +16,7 @@ enum {
     SECOND_NS = 1000000000,
     // How far one CPU's counter may seem to lag another's.
     COUNTER_SKEW_TICKS = 100000,
+    START_UP_SEGMENT_NS = 1000000
 };
 
 static const ClockSegment expired;
@@ -60,6 +61,7 @@ void clock_start(void)
                    sizeof sources);
     state.uses_counter = !settings.system_clock && arch_counter_is_trusted(sources);
     clock_segment = &expired;
+    state.on_deadline = NULL;
     message_progress("timestamps come from %s",
                      state.uses_counter ? "the cycle counter" : "clock_gettime");
 }
@@ -100,6 +102,7 @@ void clock_set_deadline(uint64_t deadline_ns, void (*on_deadline)(void))
 {
     state.on_deadline = on_deadline;
     state.deadline_ns = deadline_ns;
+    clock_segment = &expired; // the deadline may have passed
 }
 
 static bool publish(SharedClock *clock, uint32_t expected, const ClockSegment *next)
@@ -134,7 +137,9 @@ static uint64_t read_and_renew(SharedClock *clock, uint64_t origin_ns)
             return last->ns;
         ClockReading now = read_both();
         now.ns -= origin_ns;
-        ClockSegment next = clock_segment_follow(last, now, state.deadline_ns);
+        // Until the deadline is known, a segment must be too short to outlast it by much.
+        uint64_t deadline_ns = state.on_deadline ? state.deadline_ns : now.ns + START_UP_SEGMENT_NS;
+        ClockSegment next = clock_segment_follow(last, now, deadline_ns);
         if (!next.span || publish(clock, current, &next))
             return next.ns;
     }
@@ -148,7 +153,7 @@ uint64_t clock_read_slowly(void)
                        : clock_read_system(CLOCK_MONOTONIC) - header->monotonic_origin_ns;
     if (now > header->latest_ns + (state.uses_counter ? 0 : CLOCK_LONGEST_SEGMENT_NS))
         header->latest_ns = now;
-    if (now >= state.deadline_ns)
+    if (now >= state.deadline_ns && state.on_deadline)
         state.on_deadline();
     return now;
 }

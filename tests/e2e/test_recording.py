@@ -228,3 +228,9 @@ def test_a_folder_that_everyone_may_write_to_is_refused(work, scenarios):
     work.recording.chmod(0o1777)
     assert "everyone may write there" in work.trace("work", scenarios, "repeat", 1).stderr
     assert not list(work.recording.iterdir())
+
+
+def test_a_duration_shorter_than_the_start_up_records_nothing(work, scenarios):
+    work.trace("work\n[slow]\nmodule = libc.so.6\nfunction = *", scenarios, "repeat", 1000,
+               DURATION="1ms")
+    assert work.counts()["work"] == 0
