@@ -13,6 +13,7 @@
 enum { LINE_SIZE = 112, INTRODUCTION_SIZE = 3 * LINE_SIZE };
 #define NO_EPOCH UINT64_MAX
 #define NO_MILLISECOND ((uint64_t)1 << 63)
+#define CHANGING_MILLISECOND (NO_MILLISECOND + 1)
 
 typedef struct {
     char *at;
@@ -90,13 +91,14 @@ static char *put_line(char *at, Text line)
     return end_binary(at, BINARY_LINE, words_for(line.length), 0);
 }
 
-// Only the outermost writer does this, so no other is using the digits, and those that interrupt it
-// find none.
+// Writers that interrupt this find no digits, and leave them alone. If one never comes back, the
+// thread's lines are written the slow way from then on.
 static void note_millisecond(Millisecond *millisecond, uint64_t now)
 {
-    if (now - millisecond->start_ns < MILLISECOND_NS || now < MILLISECOND_NS)
+    if (now - millisecond->start_ns < MILLISECOND_NS || now < MILLISECOND_NS ||
+        millisecond->start_ns == CHANGING_MILLISECOND)
         return;
-    millisecond->start_ns = NO_MILLISECOND;
+    millisecond->start_ns = CHANGING_MILLISECOND;
     signal_fence();
     char *digits = (char *)millisecond->digits;
     millisecond->length = decimal_write(digits, now / MILLISECOND_NS) - digits;
@@ -124,8 +126,7 @@ __attribute__((noinline)) static bool write_text_call(Thread *thread, const Call
     char *next = put(line, hook->head, hook->head_length);
     put(put(next, times, end - times), call->values.start, call->values.length);
     __atomic_store_n(line, LINE_CALL, __ATOMIC_RELEASE);
-    if (!claimed.outer)
-        note_millisecond(&thread->stream.millisecond, call->leave);
+    note_millisecond(&thread->stream.millisecond, call->leave);
     stream_settle(&thread->stream, claimed.outer);
     return true;
 }
@@ -208,7 +209,8 @@ static void introduce(Thread *thread)
 {
     Stream *stream = &thread->stream;
     stream->epoch = NO_EPOCH;
-    stream->millisecond.start_ns = NO_MILLISECOND;
+    if (stream->millisecond.start_ns != CHANGING_MILLISECOND)
+        stream->millisecond.start_ns = NO_MILLISECOND;
     if (!is_text())
         stream->cursor = end_binary(stream->cursor, BINARY_START, 0, BINARY_VERSION);
     records_write_line(thread, "%c %lu %u %ld %u %u %ld", LINE_THREAD, thread->start_ns,

@@ -87,7 +87,12 @@ __attribute__((always_inline)) static inline bool records_try_text_with(Stream *
                                                                         uint64_t enter,
                                                                         uint64_t leave, Text values)
 {
-    const Millisecond *current = &stream->millisecond;
+    // A copy, since a signal handler that extends the file may move the stream's on after our
+    // claim.
+    Millisecond copy = {stream->millisecond.start_ns,
+                        stream->millisecond.length,
+                        {stream->millisecond.digits[0], stream->millisecond.digits[1]}};
+    const Millisecond *current = &copy;
     leave -= current->start_ns;
     enter -= current->start_ns;
     if (__builtin_expect(leave >= MILLISECOND_NS || enter > leave, false))

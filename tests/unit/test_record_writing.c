@@ -1,7 +1,10 @@
 // The quick ways of writing a call, against printf and the format's own readers.
 #include <glib.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "collector/output/records.h"
 #include "common/format/histogram.h"
@@ -65,6 +68,35 @@ static void test_text_line_fills_exactly_its_claim(void)
     }
 }
 
+static Stream *interrupted;
+
+// What a signal handler's calls do when they extend the file in a later millisecond.
+static void move_millisecond_on(int number)
+{
+    (void)number;
+    interrupted->millisecond = (Millisecond){1000 * (uint64_t)MILLISECOND_NS, 4, {0x30303031}};
+    mprotect(interrupted->window.start, interrupted->window.size, PROT_READ | PROT_WRITE);
+}
+
+static void test_text_line_survives_a_handler_after_its_claim(void)
+{
+    size_t size = sysconf(_SC_PAGESIZE);
+    char *page = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    Stream stream = {.cursor = page,
+                     .limit = page + size,
+                     .window = {page, size},
+                     .millisecond = {7 * (uint64_t)MILLISECOND_NS, 1, {'7'}}};
+    interrupted = &stream;
+    char head[16] = "9 f ";
+    sighandler_t before = signal(SIGSEGV, move_millisecond_on);
+    g_assert_true(
+        records_try_text(&stream, page, &(Hook){.head = head, .head_length = 4}, 7000100, 7000350));
+    signal(SIGSEGV, before);
+    interrupted = NULL;
+    g_assert_cmpstr(page, ==, "0 f 7000100 7000350 250\n");
+    munmap(page, size);
+}
+
 static void test_short_call_reads_back(void)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
@@ -101,6 +133,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/writing/decimal", test_decimal);
     g_test_add_func("/writing/text-line", test_text_line_fills_exactly_its_claim);
+    g_test_add_func("/writing/interrupted", test_text_line_survives_a_handler_after_its_claim);
     g_test_add_func("/writing/short-call", test_short_call_reads_back);
     g_test_add_func("/writing/buckets", test_buckets_are_within_one_percent);
     return g_test_run();
