@@ -75,6 +75,7 @@ static void move_millisecond_on(int number)
 {
     (void)number;
     interrupted->millisecond = (Millisecond){1000 * (uint64_t)MILLISECOND_NS, 4, {0x30303031}};
+    // NOLINTNEXTLINE(bugprone-signal-handler): it is a plain system call
     mprotect(interrupted->window.start, interrupted->window.size, PROT_READ | PROT_WRITE);
 }
 
