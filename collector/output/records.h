@@ -87,8 +87,7 @@ __attribute__((always_inline)) static inline bool records_try_text_with(Stream *
                                                                         uint64_t enter,
                                                                         uint64_t leave, Text values)
 {
-    // A copy, since a signal handler that extends the file may move the stream's on after our
-    // claim.
+    // A copy, since a signal handler's calls may change the stream's after our claim.
     Millisecond copy = {stream->millisecond.start_ns,
                         stream->millisecond.length,
                         {stream->millisecond.digits[0], stream->millisecond.digits[1]}};
