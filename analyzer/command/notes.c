@@ -260,7 +260,9 @@ GPtrArray *notes_on_losses(const Analysis *analysis)
     GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
     note_runs(analysis, notes);
     const Selection *selection = analysis->selection;
-    if (!analysis->is_interval)
+    // A flight recorder does not choose among heap blocks or branches.
+    Source source = analysis->request->source;
+    if (!analysis->is_interval && source != SOURCE_HEAP && source != SOURCE_BRANCHES)
         notes_add_on_kept(recording,
                           selection->tids->len || selection->pids->len ||
                               analysis->profiles[PROFILE_BY_THREAD],

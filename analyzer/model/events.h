@@ -64,9 +64,9 @@ typedef struct {
             uint32_t flags;  // of SAMPLE_*
         } sample;
         struct {
-            uint64_t size;
-            uint64_t freed_ns; // 0 while it is in use
-            double blocks;     // how many it stands for
+            double blocks, bytes; // that it stands for
+            uint64_t freed_ns;    // 0 while it is in use
+            bool is_folded; // a stack's sums of old blocks, under thread 0 and with no true times
         } allocation;
         struct {
             const TakenBranch *taken; // the newest first

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyzer/model/event_blocks.h"
+#include "analyzer/model/moments.h"
 #include "analyzer/model/system_calls.h"
 #include "analyzer/read/journal_file.h"
 #include "common/cli/command.h"
@@ -95,10 +96,21 @@ static void read_sample(const Reader *reader, const JournalRecord *record, Event
 static void read_allocation(const Reader *reader, const JournalRecord *record, Event *event)
 {
     const JournalAllocation *block = (const JournalAllocation *)record;
-    event->object.allocation.size = block->size;
+    double blocks = -1 / expm1(-(double)MAX(block->size, 1) / reader->journal->header.interval);
+    event->object.allocation.blocks = blocks;
+    event->object.allocation.bytes = blocks * block->size;
     event->object.allocation.freed_ns = block->freed_ns;
-    event->object.allocation.blocks =
-        -1 / expm1(-(double)MAX(block->size, 1) / reader->journal->header.interval);
+    event->object.allocation.is_folded = false;
+}
+
+static void read_folded(G_GNUC_UNUSED const Reader *reader, const JournalRecord *record,
+                        Event *event)
+{
+    const JournalFolded *sums = (const JournalFolded *)record;
+    event->object.allocation.blocks = ldexp(sums->blocks, -FOLDED_FRACTION_BITS);
+    event->object.allocation.bytes = sums->bytes;
+    event->object.allocation.freed_ns = sums->was_freed != 0;
+    event->object.allocation.is_folded = true;
 }
 
 static void read_branches(const Reader *reader, const JournalRecord *record, Event *event)
@@ -136,6 +148,7 @@ static const struct {
                             offsetof(JournalAllocation, stack), read_allocation},
     [JOURNAL_BRANCHES] = {EVENT_BRANCHES, offsetof(JournalBranches, tid), 0, read_branches},
     [JOURNAL_EDGE] = {EVENT_EDGE, 0, 0, read_edge},
+    [JOURNAL_FOLDED] = {EVENT_ALLOCATION, 0, offsetof(JournalFolded, stack), read_folded},
 };
 
 static uint32_t field_at(const JournalRecord *record, size_t offset)
@@ -182,8 +195,11 @@ static const char *take_record(void *context, const JournalRecord *record, uint6
         !(RECORDS[record->kind].kind & SOURCES[journal->source].kinds))
         return NULL;
     size_t tid_at = RECORDS[record->kind].tid_at, stack_at = RECORDS[record->kind].stack_at;
-    if (stack_at && field_at(record, stack_at) - 1 >= journal->stacks->len)
-        return "a sample refers to a stack that is not there";
+    // A record that is used again may come before its stack, and may be written after indexing.
+    bool reuses_records = journal->header.dropped_ns || journal->process->run->folder->is_live;
+    if (stack_at && field_at(record, stack_at) - 1 >= journal->stacks->len &&
+        (reader->batch || !reuses_records))
+        return reuses_records ? NULL : "a sample refers to a stack that is not there";
     if (stack_at && !journal->header.interval)
         return "the journal has no sampling interval";
     const JournalEdge *edge = record->kind == JOURNAL_EDGE ? (const JournalEdge *)record : NULL;
@@ -192,8 +208,9 @@ static const char *take_record(void *context, const JournalRecord *record, uint6
     if (record->kind == JOURNAL_SAMPLE && !((const JournalSample *)record)->weight)
         return NULL;
 
-    Activity *activity =
-        find_activity(reader, tid_at ? field_at(record, tid_at) : journal->process->pid);
+    Activity *activity = find_activity(reader, tid_at ? field_at(record, tid_at)
+                                               : edge ? journal->process->pid
+                                                      : 0);
     if (!reader->batch) {
         index_record(journal, activity, record, offset);
         return NULL;
@@ -397,6 +414,18 @@ bool journals_exist(const Recording *recording, Source source)
     return false;
 }
 
+static void tell_of_dropped(const Journal *journal)
+{
+    g_autofree char *moment = moment_show(journal->process->run, journal->header.dropped_ns);
+    if (journal->source == SOURCE_HEAP)
+        command_message(
+            "--ring has summed up old heap blocks by stack: the totals are whole, but the "
+            "peak, --from, --to and --tid lack blocks that ended by %s",
+            moment);
+    else
+        command_message("--ring has dropped branch samples from before %s", moment);
+}
+
 GPtrArray *journals_select(Recording *recording, Source source, const Selection *selection,
                            GError **error)
 {
@@ -410,17 +439,22 @@ GPtrArray *journals_select(Recording *recording, Source source, const Selection 
         return NULL;
     GPtrArray *selected = g_ptr_array_new();
     uint64_t lost = 0;
+    const Journal *most_dropped = NULL;
     for (size_t i = 0; i < all->len; i++) {
         Journal *journal = all->pdata[i];
         if (selection_has_process(selection, journal->process)) {
             g_ptr_array_add(selected, journal);
             lost += journal->header.lost;
+            if (journal->header.dropped_ns > (most_dropped ? most_dropped->header.dropped_ns : 0))
+                most_dropped = journal;
         }
     }
     g_autofree char *count = units_count(lost);
     if (lost)
         command_message("%s %s%s lost for want of room, and left out", count, SOURCES[source].unit,
                         units_plural(lost));
+    if (most_dropped)
+        tell_of_dropped(most_dropped);
     return selected;
 }
 

@@ -13,6 +13,7 @@ static const size_t LEAST_SIZES[] = {
     [JOURNAL_ALLOCATION] = sizeof(JournalAllocation),
     [JOURNAL_BRANCHES] = sizeof(JournalBranches),
     [JOURNAL_EDGE] = sizeof(JournalEdge),
+    [JOURNAL_FOLDED] = sizeof(JournalFolded),
 };
 
 typedef struct {

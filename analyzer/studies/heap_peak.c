@@ -23,6 +23,8 @@ void peak_finder_clear(PeakFinder *finder)
 
 uint64_t allocation_release_ns(const Event *allocation)
 {
+    if (allocation->object.allocation.is_folded)
+        return 0;
     return allocation->object.allocation.freed_ns ?: allocation->thread->process->end_ns ?: UINT64_MAX;
 }
 
@@ -41,8 +43,7 @@ static void release_until(PeakFinder *finder, uint64_t time_ns)
 
 void peak_finder_add(PeakFinder *finder, const Event *allocation)
 {
-    Release release = {allocation_release_ns(allocation),
-                       allocation->object.allocation.blocks * allocation->object.allocation.size};
+    Release release = {allocation_release_ns(allocation), allocation->object.allocation.bytes};
     if (release.time_ns <= allocation->start_ns)
         return;
     release_until(finder, allocation->start_ns);

@@ -33,9 +33,8 @@ static void add_sample(StackProfile *profile, SampledStack *stack, const Event *
 static void add_allocation(StackProfile *profile, SampledStack *stack, const Event *event,
                            uint64_t to_ns)
 {
-    double blocks = event->object.allocation.blocks;
     uint64_t freed_ns = event->object.allocation.freed_ns;
-    Amount amount = {blocks, blocks * event->object.allocation.size};
+    Amount amount = {event->object.allocation.blocks, event->object.allocation.bytes};
     weigh(profile, stack, amount, !freed_ns || freed_ns >= to_ns ? amount : (Amount){0});
 }
 
@@ -49,11 +48,13 @@ StackProfile *stack_profile_read(Recording *recording, Source source, const Sele
     profile->source = source;
     profile->stacks = g_ptr_array_new_with_free_func(g_free);
     profile->has_exited = true;
+    uint64_t folded_ns = 0;
     profile->interval = source == SOURCE_SAMPLES ? recording->kept_sample_period_ns : 0;
     for (size_t i = 0; i < journals->len; i++) {
         const Journal *journal = journals->pdata[i];
         uint64_t end_ns = journal->process->end_ns;
         profile->interval = profile->interval ? profile->interval : journal->header.interval;
+        folded_ns = MAX(folded_ns, journal->header.dropped_ns);
         profile->has_pools |= !journal->process->pid;
         profile->has_exited &= end_ns && end_ns < selection->to_ns;
     }
@@ -64,6 +65,9 @@ StackProfile *stack_profile_read(Recording *recording, Source source, const Sele
         event_cursor_new(recording, source == SOURCE_HEAP ? EVENT_ALLOCATION : EVENT_SAMPLE);
     event_cursor_select(cursor, selection, NULL);
     for (const Event *event; (event = event_cursor_next(cursor));) {
+        if (event->kind == EVENT_ALLOCATION && event->object.allocation.is_folded &&
+            selection->to_ns <= folded_ns)
+            continue;
         SampledStack *stack = g_hash_table_lookup(known, event->stack);
         if (!stack) {
             g_ptr_array_add(profile->stacks, stack = g_new0(SampledStack, 1));
@@ -95,8 +99,7 @@ bool stack_profile_go_to_peak(StackProfile *profile, Recording *recording,
         SampledStack *stack = g_hash_table_lookup(profile->by_stack, event->stack);
         if (!stack || allocation_release_ns(event) <= peak_ns)
             continue;
-        double blocks = event->object.allocation.blocks;
-        Amount amount = {blocks, blocks * event->object.allocation.size};
+        Amount amount = {event->object.allocation.blocks, event->object.allocation.bytes};
         add_amount(&stack->in_use, amount);
         add_amount(&profile->in_use, amount);
     }

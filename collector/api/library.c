@@ -221,7 +221,7 @@ HALT_HARMLESS static int set_enabled(const char *name, int enabled)
 __attribute__((noinline)) static int ask_for_save(void)
 {
     Thread *thread = thread_find();
-    if (!hooks_are_armed || !lanes_are_in_use() || !lanes_pool->is_sifted)
+    if (!hooks_are_armed || !lanes_are_in_use() || !lanes_are_sifted())
         return -ESRCH;
     thread = thread ?: thread_create();
     return thread && records_write_line(thread, "%c %lu", LINE_SAVE, clock_read()) ? 0 : -ENOMEM;

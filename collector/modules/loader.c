@@ -11,10 +11,14 @@
 #include "collector/modules/system_calls.h"
 #include "collector/output/hook_list.h"
 #include "collector/output/ledger.h"
+#include "collector/output/listed_addresses.h"
 #include "collector/output/session.h"
 #include "collector/runtime/guard.h"
 #include "collector/runtime/lifecycle.h"
 #include "collector/system/message.h"
+#include "collector/system/names.h"
+#include "collector/system/pages.h"
+#include "collector/system/vdso.h"
 #include "collector/trace/callers.h"
 #include "collector/trace/site.h"
 
@@ -22,6 +26,7 @@ static struct {
     Module *modules;
     uint32_t last_id;
     bool is_running; // whether other threads may be in the modules that are being added
+    bool is_crowded; // the recording, when the modules that are being added were found
 } loader;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is being declared
@@ -103,36 +108,56 @@ static void forget(Module *module)
     points_forget(module);
     code_forget(module);
     callers_remove(module);
+    listed_addresses_unset(module->start);
     module->map = NULL;
+}
+
+static bool is_taken(uint64_t start, uint64_t size)
+{
+    for (const Module *other = loader.modules; other; other = other->next)
+        if (other->listed_start && other->listed_start < start + size &&
+            start < other->listed_start + (other->end - other->start))
+            return true;
+    return false;
+}
+
+// A module with no bias lies at the same place in every run.
+static uint64_t choose_listed_start(const Module *module)
+{
+    uint64_t hash =
+        name_hash(module->path) + name_hash(module->build_id) + module->fingerprint.code;
+    uint64_t start = loader.is_crowded && module->bias ? 0 : module->start;
+    while (!start || is_taken(start, module->end - module->start))
+        start = listed_addresses_invent(hash++);
+    return start;
 }
 
 static void list_module(Module *module)
 {
-    for (Module *other = loader.modules; other; other = other->next)
-        if (other->listed_start < module->end &&
-            module->start < other->listed_start + (other->end - other->start))
-            other->listed_start = 0;
-    module->listed_start = module->start;
+    uint64_t start = module->listed_start = choose_listed_start(module);
+    uint64_t shift = start - module->start;
     if (module->fingerprint.code)
         hook_list_add_fingerprint(module->id, module->fingerprint);
-    hook_list_add_module(module->id, module->bias, module->start, module->end,
+    hook_list_add_module(module->id, module->bias + shift, start, module->end + shift,
                          *module->build_id ? module->build_id : NULL, module->path);
 }
 
-// A module that is loaded again needs a new line only if it has moved, and if that matters.
-static void list_moved_modules(void)
+// It has no line, but journals and waits say where it is.
+static void place_vdso(void)
 {
-    for (Module *module = loader.modules; module && hook_list_needs_addresses();
-         module = module->next)
-        if (module->map && module->end && module->listed_start != module->start)
-            list_module(module);
+    size_t size;
+    uintptr_t start = (uintptr_t)vdso_find(&size);
+    if (start)
+        listed_addresses_set(start, start + page_ceiling(size),
+                             loader.is_crowded ? listed_addresses_invent(0) : start);
 }
 
 static void take_up(Module *module, ElfImage *image, InstrumentRound round)
 {
     callers_add(module, module->start, module->end, true);
-    if (!module->is_listed)
+    if (!module->listed_start)
         list_module(module);
+    listed_addresses_set(module->start, module->end, module->listed_start);
     if (module->lacks_file && module->dynamic != _DYNAMIC && !session_mark(MARK_TOLD, module->path))
         message_problem("the file of %s has been replaced or is out of the process's reach; "
                         "only the functions that it exports can be found by name",
@@ -200,7 +225,6 @@ void loader_flush_hook_list(void)
 
 static void finish_changes(void)
 {
-    list_moved_modules();
     loader_flush_hook_list();
     lifecycle_modules_changed();
 }
@@ -239,12 +263,15 @@ static void add_new(bool are_relocated)
 void loader_start(bool is_running)
 {
     loader.is_running = is_running;
+    loader.is_crowded = session_is_crowded();
+    place_vdso();
     for (Module *module = loader_catch_up(); module; module = module->next) {
         module->is_listed = module->awaits_relocation = false;
         module->listed_start = 0;
+    }
+    for (Module *module = loader.modules; module; module = module->next)
         if (module->map)
             add_again(module);
-    }
     add_new(true);
     loader.is_running = false;
     matching_list_spans();
@@ -280,6 +307,7 @@ static void take_notice(void *unused)
     (void)unused;
     if (!hooks_are_armed)
         return;
+    loader.is_crowded = session_is_crowded();
     loader_catch_up();
     add_new(false);
     finish_changes();

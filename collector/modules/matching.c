@@ -6,6 +6,7 @@
 #include "collector/modules/source_names.h"
 #include "collector/modules/subscriptions.h"
 #include "collector/output/hook_list.h"
+#include "collector/output/lanes.h"
 #include "collector/output/ledger.h"
 #include "collector/output/session.h"
 #include "collector/runtime/settings.h"
@@ -70,8 +71,6 @@ static bool build_rules(Rules *rules)
     // Backwards, so that each list ends up in the order of the file.
     for (size_t i = config->group_count; i--;) {
         const ConfigGroup *group = &config->groups[i];
-        if (group->caller)
-            hook_list_require_addresses();
         for (size_t j = group->function_count; j--;) {
             Selector **list = list_for(rules, &group->functions[j]);
             if (!list)
@@ -383,6 +382,14 @@ static bool find_groups(const Rules *rules, const Module *module, const char *so
     return has_any;
 }
 
+// Waits cannot be read, nor can the samples of a flight recorder.
+static bool has_figures_for_api(void)
+{
+    return settings.format == RECORD_FORMAT_STATS || settings.heap_interval ||
+           settings.branch_filter || settings.counts_edges ||
+           (settings.sample_period_ns && !lanes_are_sifted());
+}
+
 bool matching_choose(const Module *module, ElfImage *image, bool is_for_added, Choices *choices,
                      Symbols *symbols)
 {
@@ -398,7 +405,7 @@ bool matching_choose(const Module *module, ElfImage *image, bool is_for_added, C
         search.has_groups |= find_groups(rules, module, soname);
         consider_addresses(&search, rules, module, image);
     }
-    bool may_be_asked = settings.format == RECORD_FORMAT_STATS || settings_have_source(&settings);
+    bool may_be_asked = has_figures_for_api();
     if (!matching.has_api_user && (is_empty_file() || may_be_asked))
         matching.has_api_user = elf_image_uses_api(image);
     if (matching.has_api_user && may_be_asked)

@@ -66,7 +66,7 @@ typedef struct Module {
     bool is_running;            // other threads may be in its code, so changes wait for live.h
     bool awaits_relocation;     // its IFUNCs cannot be resolved yet
     bool is_listed;             // its functions are in the hook list
-    uintptr_t listed_start;     // where the hook list has it; 0 if another has taken that place
+    uintptr_t listed_start;     // where the hook list has it (listed_addresses.h); or 0
     bool is_seen;               // in the loader's lists, on this pass
     struct Module *next;
 } Module;

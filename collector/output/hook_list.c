@@ -10,6 +10,7 @@
 #include "collector/runtime/settings.h"
 #include "collector/system/file.h"
 #include "collector/system/format.h"
+#include "collector/system/random.h"
 #include "collector/system/syscall.h"
 #include "collector/system/vector.h"
 #include "common/format/files.h"
@@ -26,18 +27,9 @@ static struct {
     uint64_t size;
     bool is_parents;
     VECTOR(char) pending;
-    size_t digested;       // bytes of the pending ones
-    uint64_t digest;       // of the text, but for the modules' times and places
-    uint64_t place_digest; // of those places
+    size_t digested; // bytes of the pending ones
+    uint64_t digest; // of the text, but for the modules' times
 } hook_list;
-
-static bool requires_addresses;
-
-static uint64_t mix(uint64_t digest, uint64_t word)
-{
-    digest = (digest ^ word) * 0x9e3779b97f4a7c15;
-    return digest ^ digest >> 29;
-}
 
 static void digest_pending(void)
 {
@@ -47,20 +39,10 @@ static void digest_pending(void)
             0x100000001b3; // as in FNV-1a
 }
 
-void hook_list_require_addresses(void)
-{
-    requires_addresses = true;
-}
-
-bool hook_list_needs_addresses(void)
-{
-    return requires_addresses || settings_have_source(&settings);
-}
-
 uint64_t hook_list_digest(void)
 {
     digest_pending();
-    return mix(hook_list.digest, hook_list_needs_addresses() ? hook_list.place_digest : 0);
+    return random_mix(hook_list.digest);
 }
 
 static bool make_room(size_t text_size)
@@ -101,10 +83,9 @@ void hook_list_add_module(uint32_t id, uintptr_t bias, uintptr_t start, uintptr_
         return;
     put(HOOK_LIST_MODULE " %u ", id);
     digest_pending();
-    put("%lu 0x%lx 0x%lx 0x%lx", clock_read(), bias, start, end);
+    put("%lu", clock_read());
     hook_list.digested = hook_list.pending.count;
-    hook_list.place_digest = mix(hook_list.place_digest, start);
-    put(" %s ", build_id);
+    put(" 0x%lx 0x%lx 0x%lx %s ", bias, start, end, build_id);
     put_escaped(path);
     put("\n");
 }

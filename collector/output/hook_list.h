@@ -31,10 +31,6 @@ uint32_t hook_list_flush(void);
 // The same without flushing. Needs no lock.
 uint32_t hook_list_number(void);
 
-// Says that records may hold addresses, which mean nothing without the places of the modules. It
-// holds for good.
-void hook_list_require_addresses(void);
-bool hook_list_needs_addresses(void);
 // A hash of all lines so far. Processes with the same digest can use one hook list, and in a
 // crowded recording (session.h) they do.
 uint64_t hook_list_digest(void);

@@ -1,36 +1,36 @@
 #include "collector/output/journal.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "collector/output/block_file.h"
 #include "collector/output/folder.h"
+#include "collector/output/lanes.h"
 #include "collector/output/ledger.h"
+#include "collector/output/listed_addresses.h"
 #include "collector/output/session.h"
 #include "collector/runtime/clock.h"
 #include "collector/system/pages.h"
-#include "collector/system/vdso.h"
+#include "collector/system/syscall.h"
 #include "common/format/files.h"
 
 typedef struct {
     BlockFile file; // comes first
     uint64_t interval;
     uint64_t lost;
-    uint32_t last_stack_id;
-    bool is_open;
+    uint64_t inherited_size;
+    bool is_open, is_in_ring;
     void *index;
     size_t index_size;
 } Journal;
 
-static void write_header(BlockFile *file, void *header)
+static void write_header(BlockFile *file, void *bytes)
 {
     const Journal *journal = (const Journal *)file;
-    size_t vdso_size;
-    uintptr_t vdso = (uintptr_t)vdso_find(&vdso_size);
-    *(JournalHeader *)header = (JournalHeader){.ledger = ledger_number(),
-                                               .interval = journal->interval,
-                                               .lost = journal->lost,
-                                               .vdso_start = vdso,
-                                               .vdso_end = vdso + page_ceiling(vdso_size)};
+    JournalHeader *header = bytes;
+    *header = (JournalHeader){
+        .ledger = ledger_number(), .interval = journal->interval, .lost = journal->lost};
+    listed_addresses_find_vdso(&header->vdso_start, &header->vdso_end);
 }
 
 #define JOURNAL_TYPE(...)                                                                          \
@@ -56,48 +56,136 @@ _Static_assert((int)JOURNAL_COUNT <= LEDGER_JOURNALS, "a ledger keeps their numb
 
 // To go on with a journal, a process has to walk all of it.
 enum { LARGEST_RESUMED = 256 << 10 };
+enum { LARGEST_IN_RING = 16 << 20, FILES_IN_BUDGET = 64 }; // of branch samples
 
 static Journal journals[JOURNAL_COUNT];
 
 void journal_open(JournalId id, uint64_t interval)
 {
-    journals[id] = (Journal){.file.type = &types[id], .is_open = true, .interval = interval};
+    journals[id] = (Journal){.file.type = &types[id],
+                             .is_open = true,
+                             .is_in_ring = lanes_have_ring(),
+                             .interval = interval};
 }
 
-// The header names the ledger, and a process that has traced nothing has none yet.
-static bool is_writable(const Journal *journal)
+static JournalHeader *header_of(const Journal *journal)
 {
-    return journal->is_open && (ledger_number() || ledger_create());
+    return block_file_at(&journal->file, 0);
 }
 
 // Goes on with the journal of the ledger's last process, or else begins one for the next.
-static void share_with_ledger(Journal *journal, uint32_t *number)
+static void share_with_ledger(JournalId id, uint32_t *number)
 {
+    Journal *journal = &journals[id];
     BlockFile *file = &journal->file;
-    if (!*number || !block_file_resume(file, *number, LARGEST_RESUMED)) {
+    bool is_bounded = journal->is_in_ring || id == JOURNAL_OF_EDGES;
+    if (*number && block_file_resume(file, *number, is_bounded ? UINT64_MAX : LARGEST_RESUMED)) {
+        header_of(journal)->lost = journal->lost += header_of(journal)->lost;
+        journal->inherited_size = file->size - file->room;
+    } else {
         block_file_make_room(file, 0);
         *number = file->number;
-        return;
     }
-    JournalHeader *header = block_file_at(file, 0);
-    header->lost = journal->lost += header->lost;
-    const JournalRecord *record;
-    for (uint64_t at = sizeof *header; (record = block_file_at(file, at)); at += record->size)
-        journal->last_stack_id += record->kind == JOURNAL_STACK;
 }
 
-uint32_t journal_new_stack_id(JournalId id)
+// The header names the ledger, and a process that has traced nothing has none yet.
+static bool prepare_to_write(JournalId id)
 {
-    return ++journals[id].last_stack_id;
+    if (!journals[id].is_open || !ledger_create())
+        return false;
+    if (!journals[id].file.number && ledger_journal_number(id))
+        share_with_ledger(id, ledger_journal_number(id));
+    return true;
+}
+
+JournalRecord *journal_next_inherited(JournalId id, uint64_t *position)
+{
+    if (!*position && prepare_to_write(id))
+        *position = sizeof(JournalHeader);
+    if (!*position || *position >= journals[id].inherited_size)
+        return NULL;
+    JournalRecord *record = block_file_at(&journals[id].file, *position);
+    *position += record->size;
+    return record;
+}
+
+bool journal_is_in_ring(JournalId id)
+{
+    return journals[id].is_in_ring;
+}
+
+static bool has_less_room_than(unsigned part)
+{
+    return disk_budget_room(&session->writers, SPEND_ON_RECORDS) < session->writers.budget / part;
+}
+
+bool journal_must_stay_small(JournalId id)
+{
+    return ledger_journal_number(id) || has_less_room_than(2);
+}
+
+bool journal_is_nearly_full(void)
+{
+    return has_less_room_than(4);
+}
+
+void journal_note_dropped(JournalId id, uint64_t time_ns)
+{
+    JournalHeader *header = header_of(&journals[id]);
+    if (header && header->dropped_ns < time_ns)
+        header->dropped_ns = time_ns;
+}
+
+static void remove_file(const char *prefix, uint32_t number)
+{
+    int descriptor = folder_open_numbered(prefix, number, 0);
+    if (descriptor < 0)
+        return;
+    long size = sys_call(SYS_lseek, descriptor, 0, SEEK_END);
+    sys_call(SYS_close, descriptor);
+    folder_remove_numbered(prefix, number);
+    session_forget_file(COUNTED_JOURNALS, size);
+}
+
+static bool is_due_for_next_file(JournalId id)
+{
+    uint64_t size = journals[id].file.size;
+    return id == JOURNAL_OF_BRANCHES && journals[id].is_in_ring && size &&
+           (size >= session->writers.budget / FILES_IN_BUDGET ||
+            size >= (journal_must_stay_small(id) ? LARGEST_RESUMED : LARGEST_IN_RING));
+}
+
+// The full file stays, and the one before it goes.
+static void begin_next_file(JournalId id)
+{
+    Journal *journal = &journals[id];
+    BlockFile full = journal->file;
+    JournalHeader *header = header_of(journal);
+    uint64_t lost = journal->lost;
+    journal->file = (BlockFile){.type = full.type};
+    journal->lost = 0;
+    if (!block_file_make_room(&journal->file, 0)) {
+        journal->file = full;
+        journal->lost = lost;
+        return;
+    }
+    if (ledger_journal_number(id))
+        *ledger_journal_number(id) = journal->file.number;
+    header_of(journal)->earlier = full.number;
+    if (header->earlier) {
+        journal_note_dropped(id, ((const JournalRecord *)(header + 1))->time_ns);
+        remove_file(full.type->prefix, header->earlier);
+    }
+    block_file_close(&full);
 }
 
 void *journal_add(JournalId id, size_t size)
 {
     Journal *journal = &journals[id];
-    if (!is_writable(journal))
+    if (!prepare_to_write(id))
         return NULL;
-    if (!journal->file.number && ledger_journal_number(id))
-        share_with_ledger(journal, ledger_journal_number(id));
+    if (size > journal->file.room && !journal->file.retry_ns && is_due_for_next_file(id))
+        begin_next_file(id);
     JournalRecord *record = block_file_add(&journal->file, size, NULL);
     if (record)
         record->time_ns = clock_read();
@@ -118,7 +206,7 @@ void journal_count_lost(JournalId id, uint64_t count)
 {
     Journal *journal = &journals[id];
     journal->lost += count;
-    JournalHeader *header = block_file_at(&journal->file, 0);
+    JournalHeader *header = header_of(journal);
     if (header)
         header->lost = journal->lost;
 }
@@ -139,9 +227,9 @@ static void create_all(void)
     // A descendant makes none until it needs it.
     if (!session_is_ours())
         return;
-    for (Journal *journal = journals; journal < journals + JOURNAL_COUNT; journal++)
-        if (is_writable(journal))
-            block_file_make_room(&journal->file, 0);
+    for (JournalId id = 0; id < (int)JOURNAL_COUNT; id++)
+        if (prepare_to_write(id))
+            block_file_make_room(&journals[id].file, 0);
 }
 
 const Component empty_journals_component = {.start = create_all};
@@ -162,7 +250,7 @@ static void let_go(bool stays_open)
         void *index = __atomic_exchange_n(&journal->index, NULL, __ATOMIC_ACQ_REL);
         if (index)
             pages_free(index, journal->index_size);
-        journal->lost = journal->last_stack_id = 0;
+        journal->lost = journal->inherited_size = 0;
         journal->is_open = stays_open;
     }
 }

@@ -28,12 +28,30 @@ static inline void journal_publish(JournalRecord *record, JournalKind kind)
     __atomic_store_n(&record->kind, kind, __ATOMIC_RELEASE);
 }
 
+// Makes readers skip a record that is about to be written anew.
+static inline void journal_withdraw(JournalRecord *record)
+{
+    __atomic_store_n(&record->kind, JOURNAL_UNUSED, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+}
+
+// A journal may go on from those of earlier processes (ledger.h). Returns the next of their
+// records, or NULL after the last. `*position` starts as 0.
+JournalRecord *journal_next_inherited(JournalId id, uint64_t *position);
+
 // Memory in which the journal's writer remembers what it has written. It is zeroed whenever a new
 // file begins, as after a fork. Returns NULL if the journal is closed or memory is short.
 void *journal_index(JournalId id, size_t size);
-// The id for the next stack. A journal may have stacks of earlier processes (ledger.h).
-uint32_t journal_new_stack_id(JournalId id);
 void journal_count_lost(JournalId id, uint64_t count);
+
+// Under `record --ring`, no journal may grow for good. Hardware branch samples go to one file after
+// another, of which two are kept. The other sources see to it themselves, with these.
+bool journal_is_in_ring(JournalId id);
+// Whether room is scarce, or later processes will have to read all of the journal.
+bool journal_must_stay_small(JournalId id);
+bool journal_is_nearly_full(void);
+// Raises the header's `dropped_ns`.
+void journal_note_dropped(JournalId id, uint64_t time_ns);
 
 // Takes a JournalRecord. Returns false when out of memory.
 typedef bool JournalVisitor(const void *record, void *context);

@@ -41,6 +41,17 @@ static inline bool lanes_are_calm(void)
            !__atomic_load_n(&pool->fault, __ATOMIC_RELAXED);
 }
 
+// Whether a flight recorder takes the records, and whether that has a ring. They need no guard.
+static inline bool lanes_are_sifted(void)
+{
+    return lanes_pool && lanes_pool->is_sifted;
+}
+
+static inline bool lanes_have_ring(void)
+{
+    return lanes_pool && lanes_pool->has_ring;
+}
+
 // Returns false if all lanes are taken. The drain does not see a lane until it is published.
 bool lane_claim(Lane *lane, uint32_t tid);
 // These two take a copy, as a stop may take a stream's lane away while its thread is in them.

@@ -308,6 +308,12 @@ void session_count_file(CountedFiles kind)
     __atomic_add_fetch(&session_to_change()->state.files_made[kind], 1, __ATOMIC_RELEASE);
 }
 
+void session_forget_file(CountedFiles kind, uint64_t size)
+{
+    __atomic_sub_fetch(&session_to_change()->state.files_made[kind], 1, __ATOMIC_RELEASE);
+    session_refund(disk_cost_of_file(size));
+}
+
 bool session_is_crowded(void)
 {
     uint64_t spent = __atomic_load_n(&session->spent_on_ledgers, __ATOMIC_RELAXED);
@@ -319,7 +325,8 @@ bool session_spend(Spending purpose, uint64_t bytes)
 {
     if (!disk_budget_spend(&session_to_change()->writers, purpose, bytes))
         return false;
-    if (purpose == SPEND_ON_LEDGER)
+    // A ring cannot drop the journals of ended processes either.
+    if (purpose == SPEND_ON_LEDGER || lanes_have_ring())
         __atomic_add_fetch(&session->spent_on_ledgers, bytes, __ATOMIC_RELAXED);
     return true;
 }
@@ -356,8 +363,7 @@ void session_report_fault(int error)
     if (!settings.folder ||
         __atomic_exchange_n(&session->writers.has_told_fault, true, __ATOMIC_RELAXED))
         return;
-    if (error == EDQUOT && session->writers.budget != UNLIMITED && lanes_pool &&
-        lanes_pool->has_ring)
+    if (error == EDQUOT && session->writers.budget != UNLIMITED && lanes_have_ring())
         message_problem("the files that --ring cannot drop have used up their half of it; calls "
                         "are still counted");
     else if (error == EDQUOT && session->writers.budget != UNLIMITED)

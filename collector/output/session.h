@@ -36,7 +36,7 @@ typedef struct {
     SessionWriters writers;
     uint64_t size; // of this struct, to tell apart collectors that lay it out differently
     char token[24];
-    uint64_t spent_on_ledgers; // and on hook lists
+    uint64_t spent_on_ledgers; // and on hook lists; under a ring, on all files
     uint64_t overflow_size;
     uint32_t first_pid;
     PoolAddress pool;
@@ -67,6 +67,8 @@ extern const Component session_component;
 uint32_t session_new_file_number(void);
 // For a file that has got its first bytes. Readers then miss it if it is removed.
 void session_count_file(CountedFiles kind);
+// For such a file that was removed on purpose. Its room goes back to the disk budget.
+void session_forget_file(CountedFiles kind, uint64_t size);
 
 // Whether ledgers and hook lists take so much room that those of ended processes and threads should
 // be used again, though these then no longer show apart.

@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "collector/modules/loader.h"
+#include "collector/output/listed_addresses.h"
 
 typedef struct {
     FrameNames *names;
     const Module *module;
+    uint64_t shift; // from where it lies to where it is listed
     bool is_whole;
 } Search;
 
@@ -61,7 +63,7 @@ static void consider_function(const ElfFunction *function, void *context)
 {
     Search *search = context;
     FrameNames *names = search->names;
-    uint64_t start = search->module->bias + function->address;
+    uint64_t start = search->module->bias + search->shift + function->address;
     size_t name = 0;
     for (size_t i = index_of(names, start);
          i < names->frames.count && names->frames.items[i].address - start < function->size; i++) {
@@ -77,12 +79,15 @@ static void consider_function(const ElfFunction *function, void *context)
 static void search_module(Search *search)
 {
     const Module *module = search->module;
-    size_t first = index_of(search->names, module->start);
-    size_t end = index_of(search->names, module->end);
+    search->shift = listed_address(module->start) - module->start;
+    size_t first = index_of(search->names, module->start + search->shift);
+    size_t end = index_of(search->names, module->end + search->shift);
     if (first == end)
         return;
-    for (size_t path = add_text(search, module->path); first < end; first++)
+    for (size_t path = add_text(search, module->path); first < end; first++) {
         search->names->frames.items[first].module = path;
+        search->names->frames.items[first].shift = search->shift;
+    }
     ElfImage *image = module_reopen(module);
     if (!image)
         return;
@@ -112,7 +117,7 @@ bool frame_names_find(FrameNames *names)
 RecordFrame frame_names_describe(const FrameNames *names, uint64_t address, const char *text)
 {
     const FrameName *frame = &names->frames.items[index_of(names, address)];
-    return (RecordFrame){address, text + frame->function, text + frame->module};
+    return (RecordFrame){address - frame->shift, text + frame->function, text + frame->module};
 }
 
 void frame_names_clear(FrameNames *names)

@@ -8,8 +8,9 @@
 #include "include/record.h"
 
 typedef struct {
-    uint64_t address;
-    size_t function; // offsets in the text; 0 for none
+    uint64_t address; // as listed (output/listed_addresses.h)
+    uint64_t shift;   // from the real one
+    size_t function;  // offsets in the text; 0 for none
     size_t module;
     bool is_exported;
     bool is_old_version;

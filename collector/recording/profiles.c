@@ -6,15 +6,16 @@
 #include "collector/recording/frame_names.h"
 #include "collector/recording/recording.h"
 #include "collector/runtime/settings.h"
+#include "collector/sources/heap/folding.h"
 #include "collector/system/random.h"
 #include "collector/system/table.h"
 #include "collector/system/vector.h"
 
-enum { SOURCE_COUNT = RECORD_SOURCE_BRANCHES + 1, FRACTION_BITS = 16 };
+enum { SOURCE_COUNT = RECORD_SOURCE_BRANCHES + 1 };
 
 typedef struct {
     uintptr_t hash;
-    RecordStack sums; // its counts of the heap have FRACTION_BITS, and it has no frames
+    RecordStack sums; // its counts of the heap have FOLDED_FRACTION_BITS, and it has no frames
     uint64_t addresses[];
 } Entry;
 
@@ -51,8 +52,12 @@ static RecordStack *sums_of(const Summary *summary, uint32_t id)
     return id - 1 < summary->by_id.count ? &summary->by_id.items[id - 1]->sums : NULL;
 }
 
-static bool add_stack(Summary *summary, const JournalStack *stack)
+static bool add_stack(const void *block, void *context)
 {
+    const JournalStack *stack = block;
+    Summary *summary = context;
+    if (stack->record.kind != JOURNAL_STACK)
+        return true;
     size_t depth = (stack->record.size - sizeof *stack) / sizeof *stack->addresses;
     Entry *entry = obtain(summary, stack->addresses, depth);
     return entry && vector_add(&summary->by_id, entry);
@@ -68,33 +73,16 @@ static bool add_sample(Summary *summary, const JournalSample *sample)
     return true;
 }
 
-// How many blocks a sampled one stands for: 1 / (1 - exp(-size / interval)), with FRACTION_BITS.
-static uint64_t blocks_per_sample(uint64_t size)
+static bool add_blocks(Summary *summary, JournalFolded weight)
 {
-    enum { CERTAIN_AT = 32, POINT = 62, HALVINGS = 16 };
-    typedef unsigned __int128 Wide;
-    if (size >= CERTAIN_AT * settings.heap_interval)
-        return 1 << FRACTION_BITS;
-    // The chance for a tiny part of the block, by its series, and then for twice as much each time.
-    Wide part = ((Wide)(size ?: 1) << (POINT - HALVINGS)) / settings.heap_interval;
-    Wide chance = part - (part * part >> (POINT + 1));
-    for (int i = 0; i < HALVINGS; i++)
-        chance = 2 * chance - (chance * chance >> POINT);
-    return ((Wide)1 << (POINT + FRACTION_BITS)) / chance;
-}
-
-static bool add_allocation(Summary *summary, const JournalAllocation *block)
-{
-    RecordStack *sums = sums_of(summary, block->stack);
+    RecordStack *sums = sums_of(summary, weight.stack);
     if (!sums)
         return true;
-    uint64_t count = blocks_per_sample(block->size);
-    uint64_t bytes = (unsigned __int128)count * block->size >> FRACTION_BITS;
-    sums->count += count;
-    sums->bytes += bytes;
-    if (!block->freed_ns) {
-        sums->in_use_count += count;
-        sums->in_use_bytes += bytes;
+    sums->count += weight.blocks;
+    sums->bytes += weight.bytes;
+    if (!weight.was_freed) {
+        sums->in_use_count += weight.blocks;
+        sums->in_use_bytes += weight.bytes;
     }
     return true;
 }
@@ -123,12 +111,12 @@ static bool add_record(const void *block, void *summary)
     const JournalRecord *record = block;
     const JournalEdge *edge = (const JournalEdge *)record;
     switch (record->kind) {
-    case JOURNAL_STACK:
-        return add_stack(summary, (const JournalStack *)record);
     case JOURNAL_SAMPLE:
         return add_sample(summary, (const JournalSample *)record);
     case JOURNAL_ALLOCATION:
-        return add_allocation(summary, (const JournalAllocation *)record);
+        return add_blocks(summary, folding_weigh((const JournalAllocation *)record));
+    case JOURNAL_FOLDED:
+        return add_blocks(summary, *(const JournalFolded *)record);
     case JOURNAL_BRANCHES:
         return add_branches(summary, (const JournalBranches *)record);
     case JOURNAL_EDGE:
@@ -140,7 +128,7 @@ static bool add_record(const void *block, void *summary)
 
 static uint64_t rounded(uint64_t count)
 {
-    return (count + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS;
+    return (count + (1 << (FOLDED_FRACTION_BITS - 1))) >> FOLDED_FRACTION_BITS;
 }
 
 static Summary summarise(RecordSource source)
@@ -150,7 +138,8 @@ static Summary summarise(RecordSource source)
                    : settings.counts_edges         ? JOURNAL_OF_EDGES
                                                    : JOURNAL_OF_BRANCHES;
     Summary summary = {.entries = &table_empty};
-    summary.result = journal_read(id, add_record, &summary, &summary.lost);
+    summary.result = journal_read(id, add_stack, &summary, &summary.lost)
+                         ?: journal_read(id, add_record, &summary, &summary.lost);
     free(summary.by_id.items);
     size_t position = 0;
     for (Entry *entry;

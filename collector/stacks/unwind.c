@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "collector/arch/arch.h"
+#include "collector/output/listed_addresses.h"
 #include "collector/stacks/frame_rules.h"
 #include "collector/system/pages.h"
 #include "collector/trace/frames.h"
@@ -290,7 +291,7 @@ static void walk(Unwinder *unwinder, uintptr_t readable)
     Stack *stack = &unwinder->stack;
     if (unwinder->cached_generation != unwinder->map->generation)
         memset(unwinder->cached, 0, sizeof unwinder->cached);
-    stack->code_generation = unwinder->cached_generation = unwinder->map->generation;
+    unwinder->cached_generation = unwinder->map->generation;
     stack->depth = 0;
     unwinder->callee = 0;
     stack->begins_in_collector = false;
@@ -308,6 +309,7 @@ static void walk(Unwinder *unwinder, uintptr_t readable)
             step = STEP_FAILED;
     }
     stack->is_cut = step != STEP_OUTERMOST;
+    listed_addresses_convert(stack->addresses, stack->depth);
 }
 
 static const Stack *unwind(Unwinder *unwinder, const Context *context, uintptr_t readable)

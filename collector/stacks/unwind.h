@@ -11,8 +11,7 @@ typedef struct {
     uint32_t depth;
     bool is_cut;
     bool begins_in_collector;
-    uint64_t code_generation;
-    uint64_t addresses[JOURNAL_STACK_DEPTH]; // as in a JournalStack
+    uint64_t addresses[JOURNAL_STACK_DEPTH]; // as in a JournalStack, and so as listed
 } Stack;
 
 typedef struct Unwinder Unwinder;

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "collector/output/listed_addresses.h"
 #include "collector/runtime/guard.h"
 #include "collector/runtime/settings.h"
 #include "collector/system/format.h"
@@ -102,7 +103,7 @@ void details_exit(CallRecord *record, const Thread *thread, const Site *site,
     if (wanted & HOOK_DETAIL_ID && settings.format == RECORD_FORMAT_TEXT)
         append(" " DETAIL_FUNCTION "=%u", hook->id);
     if (wanted & HOOK_DETAIL_CALLER && site)
-        append(" " DETAIL_CALLER "=0x%lx", site->return_address);
+        append(" " DETAIL_CALLER "=0x%lx", listed_address(site->return_address));
     if (usage && wanted & HOOK_DETAIL_COST) {
         uint64_t cost_ns = (uint32_t)(record->enter - usage->begun_ns) + clock_read() - resumed_ns;
         if (cost_ns >= LEAST_COST_NS && cost_ns < INT32_MAX)

@@ -20,7 +20,11 @@ typedef struct {
     uint64_t lost;     // samples, allocations or edges for which there was no room
     uint64_t vdso_start;
     uint64_t vdso_end;
-    uint64_t reserved[2];
+    // Under a ring: heap blocks that had ended by then may be folded, and branch samples up to then
+    // are gone. 0 if none is.
+    uint64_t dropped_ns;
+    uint32_t earlier; // the collector's own
+    uint32_t reserved;
 } JournalHeader;
 
 typedef enum {
@@ -30,6 +34,7 @@ typedef enum {
     JOURNAL_ALLOCATION = 3,
     JOURNAL_BRANCHES = 4,
     JOURNAL_EDGE = 5,
+    JOURNAL_FOLDED = 6,
 } JournalKind;
 
 typedef struct {
@@ -74,6 +79,18 @@ typedef struct {
     uint64_t freed_ns; // 0 while it is in use
 } JournalAllocation;
 
+enum { FOLDED_FRACTION_BITS = 16 };
+
+// What the blocks of one stack stand for that have given up their JournalAllocation. It has no
+// time. In a journal with these, records are in no order, and may come before their stack.
+typedef struct {
+    JournalRecord record;
+    uint32_t stack;
+    uint32_t was_freed; // if not, their processes have ended
+    uint64_t blocks;    // with FOLDED_FRACTION_BITS
+    uint64_t bytes;
+} JournalFolded;
+
 enum { BRANCH_MISPREDICTED = 1, BRANCH_PREDICTED = 2 };
 
 typedef struct {
@@ -110,5 +127,5 @@ typedef struct {
 _Static_assert(sizeof(JournalHeader) == 64 && sizeof(JournalStack) == 24 &&
                    sizeof(JournalSample) == 32 && sizeof(JournalAllocation) == 40 &&
                    sizeof(JournalBranch) == 24 && sizeof(JournalBranches) == 24 &&
-                   sizeof(JournalEdge) == 48,
+                   sizeof(JournalEdge) == 48 && sizeof(JournalFolded) == sizeof(JournalAllocation),
                "the layouts are stored");

@@ -72,12 +72,36 @@ def test_processes_in_pid_namespaces_of_their_own_are_pooled(work, churn):
     assert len(files(work, "ledger.")) < 25
 
 
-def test_a_heap_profile_stays_within_the_ring(work, compile_once):
-    done = work.tool("record", "-e", "^work$", "--heap", "1", "--ring", "1M", "--",
-                     compile_once("pooled.c"), input="text 99\n" * 30_000 + "calls 7\n")
-    assert "--ring cannot drop" in done.stderr and disk_use(work) <= 1 << 20
-    assert "lost for want of room" in work.tool("analyze", "--source", "heap").stderr
-    assert totals(work)["work"]["count"] == "7"
+def test_programs_that_come_and_go_share_files_that_hold_addresses(work, churn):
+    count = 150
+    conf = work.write("work.conf", "[work]\nfunction = work\ncaller = yes")
+    done = work.tool("record", "--no-report", "-c", conf, "--keep", "work>15ms", "--ring", "8M",
+                     "--sample", 999, "--waits", "1ms", "--heap", "1K", "--branches", "calls",
+                     "--", churn, "execs", count)
+    assert done.stderr == ""
+    check_work(work, count)
+    assert len(files(work)) < 100
+    [large] = [row for row in work.table("--source", "heap") if row["function"] == "allocate"]
+    assert int(large["alloc_objects"]) == count + 1
+    assert sum(int(row["count"]) for row in work.table("--source", "branches")
+               if (row["from_function"], row["to_function"]) == ("make_calls", "work")
+               ) == count * CALLS + 1
+    assert "work" in [row["function"] for row in work.table("--waits") if row["kind"] == "sleep"]
+    callers = work.table("-m", "--function", "^work$", "--group-by", "caller")
+    assert all(re.match("make_calls|churn.c", row["group"]) for row in callers) and callers
+
+
+@pytest.mark.parametrize("mode", ["heap", "stacks"])
+def test_a_heap_profile_stays_whole_within_the_ring(work, churn, mode):
+    count = 30_000  # each would take 40 bytes, or 200 with its stack
+    done = work.tool("record", "--no-report", "--heap", "1", "--ring", "1M", "--", churn, mode,
+                     count)
+    assert done.stderr == "" and disk_use(work) <= 1 << 19
+    [row] = [row for row in work.table("--source", "heap") if row["function"] == "descend"]
+    assert [int(row[key]) for key in ("alloc_objects", "alloc_bytes", "inuse_objects")] == [
+        count, count * 1000, count // 100]
+    notes = work.tool("analyze", "--source", "heap").stderr
+    assert "summed up old heap blocks" in notes and "lost" not in notes
 
 
 def test_processes_are_pooled_without_a_budget_too(work, churn):
@@ -159,6 +183,7 @@ def test_callers_are_found_in_a_plugin_that_keeps_moving(work, churn):
     work.trace("[inner]\nfunction = left_inner\ncaller = yes", churn, "reloads", 50)
     [row] = work.table("-m", "--group-by", "caller")
     assert row["count"] == "50" and "left.so" in row["group"]
+    assert files(work, "hooks.")[0].read_text().count("left.so") == 1
 
 
 def test_the_first_calls_of_a_replay_are_those_of_the_whole(work, churn):

@@ -72,6 +72,18 @@ def test_a_software_event_goes_through_the_ring_and_the_reader(work, perf_error)
         assert int(report.stdout.split()[0].replace(",", "")) > 50 and report.stderr == ""
 
 
+def test_a_ring_drops_the_oldest_samples(work, perf_error):
+    work.machine.require_kernel("perf events")
+    done = work.tool("record", "--no-report", "--branches", "none", "--ring", "1M", "--",
+                     work.compile("sampled_work.c"), "threads", 600)
+    if error := perf_error("clock"):
+        assert_absence_explained(work, done, error)
+    else:
+        assert len(list(work.recording.glob("branches.*"))) == 2
+        [note] = work.tool("analyze", "--source", "branches").stderr.splitlines()
+        assert "--ring has dropped branch samples from before" in note
+
+
 def test_the_report_ranks_by_count_and_by_mispredictions(work):
     program = work.compile(work.write("app.c", SOURCE), "-g", "-no-pie")
     work.profile(program, BRANCHES="calls")

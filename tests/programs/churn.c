@@ -47,6 +47,28 @@ static void call_plugin(const char *path, const char *function)
     dlclose(handle);
 }
 
+__attribute__((noipa)) static void allocate(void)
+{
+    void *volatile block = malloc(1 << 20);
+    free(block);
+}
+
+// Each block has a stack of its own, and one in a hundred stays.
+__attribute__((noipa)) static void descend(long path, int depth)
+{
+    if (!depth) {
+        void *volatile block = malloc(1000);
+        free(path % 100 ? block : NULL);
+    } else if (path >> (depth - 1) & 1) {
+        descend(path, depth - 1);
+        sink++;
+    } else {
+        sink--;
+        descend(path, depth - 1);
+        sink -= 2;
+    }
+}
+
 static void run_child(const char *mode, long i, char *program)
 {
     if (!strcmp(mode, "execs"))
@@ -57,10 +79,8 @@ static void run_child(const char *mode, long i, char *program)
     // Both plug-ins' functions get the same ids.
     if (!strcmp(mode, "plugins") && i < count)
         call_plugin(i / 10 % 4 ? "./left.so" : "./right.so", i / 10 % 4 ? "left" : "right");
-    if (!strcmp(mode, "allocations")) {
-        void *volatile block = malloc(1 << 20);
-        free(block);
-    }
+    if (!strcmp(mode, "allocations"))
+        allocate();
     _exit(0);
 }
 
@@ -114,6 +134,11 @@ int main(int argc, char **argv)
     pthread_t threads[SWITCHERS];
     if (!strcmp(mode, "once")) {
         make_calls((void *)count);
+        allocate();
+        return 0;
+    } else if (!strcmp(mode, "heap") || !strcmp(mode, "stacks")) {
+        for (long i = 0; i < count; i++)
+            descend(i, *mode == 'h' ? 2 : 16);
         return 0;
     } else if (!strcmp(mode, "coroutines")) {
         for (int i = 0; i < SWITCHERS; i++)

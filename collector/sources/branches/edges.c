@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "collector/modules/loader.h"
 #include "collector/output/journal.h"
+#include "collector/output/listed_addresses.h"
 #include "collector/runtime/guard.h"
 #include "collector/runtime/settings.h"
 #include "collector/system/random.h"
@@ -15,8 +15,7 @@ typedef struct {
 } Edge;
 
 static Table *edges = &table_empty;
-// A hash of which modules lie where. It stays 0 until one is unloaded.
-static uintptr_t layout;
+static bool has_read_inherited;
 
 static void start(void)
 {
@@ -28,49 +27,60 @@ static void forget_edges(void)
 {
     // The table is kept, as another thread may still be reading it.
     __atomic_store_n(&edges, &table_empty, __ATOMIC_RELEASE);
+    has_read_inherited = false;
 }
 
-static void hash_layout(void)
+static uintptr_t key_of(EdgeKind kind, uint64_t from, uint64_t to)
 {
-    if (!settings.counts_edges)
-        return;
-    uintptr_t hash = 0;
-    bool has_unloaded = layout;
-    for (const Module *module = loader_modules(); module; module = module->next) {
-        has_unloaded |= !module->map;
-        hash += module->map ? random_mix(random_mix(module->id) + module->bias) : 0;
-    }
-    if (has_unloaded)
-        __atomic_store_n(&layout, hash | 1, __ATOMIC_RELAXED);
+    return random_mix(random_mix(random_mix(from) + to) + kind);
 }
 
-static Edge *add(uintptr_t key, EdgeKind kind, uintptr_t from, uintptr_t to)
+static Edge *remember(JournalEdge *stored)
 {
-    JournalEdge *stored = journal_add(JOURNAL_OF_EDGES, sizeof *stored);
-    Edge *edge = stored ? malloc(sizeof *edge) : NULL;
+    Edge *edge = malloc(sizeof *edge);
     if (edge) {
-        *edge = (Edge){key, stored};
-        stored->from = from;
-        stored->to = to;
-        stored->kind = kind;
-        journal_publish(&stored->record, JOURNAL_EDGE);
+        *edge = (Edge){key_of(stored->kind, stored->from, stored->to), stored};
         if (table_add(&edges, offsetof(Edge, key), edge))
             return edge;
     }
     free(edge);
-    journal_count_lost(JOURNAL_OF_EDGES, 1);
     return NULL;
 }
 
-// The layout is part of the key, as another module may come to lie at the same addresses.
-static void count(const Hook *hook, EdgeKind kind, uintptr_t from, uintptr_t to)
+static void read_inherited(void)
 {
-    uintptr_t origin = random_mix(from) + __atomic_load_n(&layout, __ATOMIC_RELAXED);
-    uintptr_t key = random_mix(random_mix(origin + to) + hook->id * 4 + kind);
+    has_read_inherited = true;
+    uint64_t position = 0;
+    for (JournalRecord *record; (record = journal_next_inherited(JOURNAL_OF_EDGES, &position));)
+        if (record->kind == JOURNAL_EDGE && record->size == sizeof(JournalEdge))
+            remember((JournalEdge *)record);
+}
+
+static Edge *add(EdgeKind kind, uint64_t from, uint64_t to)
+{
+    JournalEdge *stored = journal_add(JOURNAL_OF_EDGES, sizeof *stored);
+    if (stored) {
+        stored->from = from;
+        stored->to = to;
+        stored->kind = kind;
+        journal_publish(&stored->record, JOURNAL_EDGE);
+    }
+    Edge *edge = stored ? remember(stored) : NULL;
+    if (!edge)
+        journal_count_lost(JOURNAL_OF_EDGES, 1);
+    return edge;
+}
+
+static void count(EdgeKind kind, uintptr_t real_from, uintptr_t real_to)
+{
+    uint64_t from = listed_address(real_from), to = listed_address(real_to);
+    uintptr_t key = key_of(kind, from, to);
     Edge *edge = table_find(&edges, offsetof(Edge, key), key);
     if (!edge) {
         Guard guard = guard_enter_locked();
-        edge = table_find(&edges, offsetof(Edge, key), key) ?: add(key, kind, from, to);
+        if (!has_read_inherited)
+            read_inherited();
+        edge = table_find(&edges, offsetof(Edge, key), key) ?: add(kind, from, to);
         guard_leave(guard);
     }
     if (edge)
@@ -90,9 +100,9 @@ static void count_call(const Hook *hook, const ArchRegisters *registers)
     uintptr_t return_address = arch_return_address(registers);
     const Site *site = site_of_stub(return_address);
     if (site)
-        count(hook, EDGE_TAIL_CALL, running_hook(site, registers)->entry, hook->entry);
+        count(EDGE_TAIL_CALL, running_hook(site, registers)->entry, hook->entry);
     else
-        count(hook, EDGE_CALL, return_address - 1, hook->entry);
+        count(EDGE_CALL, return_address - 1, hook->entry);
 }
 
 static void count_return(const Site *site, const ArchRegisters *registers)
@@ -101,7 +111,7 @@ static void count_return(const Site *site, const ArchRegisters *registers)
     thread_find();
     const Hook *hook = running_hook(site, registers);
     if (hook_is_on(hook) && hooks_are_recording && !site_outer(site))
-        count(hook, EDGE_RETURN, hook->entry, site->return_address - 1);
+        count(EDGE_RETURN, hook->entry, site->return_address - 1);
 }
 
 static void subscribe(void)
@@ -111,8 +121,5 @@ static void subscribe(void)
         hooks_listen_to_all(&listener);
 }
 
-const Component edges_component = {.prepare = subscribe,
-                                   .start = start,
-                                   .modules_changed = hash_layout,
-                                   .stop = forget_edges,
-                                   .after_fork = forget_edges};
+const Component edges_component = {
+    .prepare = subscribe, .start = start, .stop = forget_edges, .after_fork = forget_edges};

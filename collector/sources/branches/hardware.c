@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "collector/output/journal.h"
+#include "collector/output/listed_addresses.h"
 #include "collector/output/session.h"
 #include "collector/runtime/settings.h"
 #include "collector/sources/perf/event.h"
@@ -97,6 +98,11 @@ static JournalBranch *begin_sample(void *context, uint32_t tid, size_t branch_co
 static void end_sample(void *context)
 {
     JournalBranches **sample = context;
+    size_t count = ((*sample)->record.size - sizeof **sample) / sizeof(JournalBranch);
+    for (JournalBranch *branch = (*sample)->branches; count--; branch++) {
+        branch->from = listed_address(branch->from);
+        branch->to = listed_address(branch->to);
+    }
     journal_publish(&(*sample)->record, JOURNAL_BRANCHES);
 }
 

@@ -9,6 +9,7 @@
 #include "collector/runtime/settings.h"
 #include "collector/sources/heap/allocators.h"
 #include "collector/sources/heap/blocks.h"
+#include "collector/sources/heap/folding.h"
 #include "collector/stacks/stack_ids.h"
 #include "collector/system/random.h"
 #include "collector/trace/hook.h"
@@ -47,15 +48,13 @@ static void end_round(void)
         return;
     current_round++;
     blocks_forget();
+    folding_forget();
 }
 
 static void stop(void)
 {
-    if (!interval)
-        return;
+    end_round();
     interval = 0;
-    current_round++;
-    blocks_forget();
 }
 
 const Component heap_profile_component = {
@@ -111,7 +110,7 @@ bool heap_profile_wants_exit(void)
 static void write_allocation(const Stack *stack, uintptr_t address, const HeapRequest *request)
 {
     uint32_t id = stack ? stack_intern(JOURNAL_OF_HEAP, stack) : 0;
-    JournalAllocation *allocation = id ? journal_add(JOURNAL_OF_HEAP, sizeof *allocation) : NULL;
+    JournalAllocation *allocation = id ? folding_take_record() : NULL;
     if (!allocation || !blocks_add(address, request->arena, allocation)) {
         journal_count_lost(JOURNAL_OF_HEAP, 1);
         return;
@@ -130,6 +129,7 @@ static void end_block(uintptr_t address)
         return;
     guard_pass_gate();
     __atomic_store_n(&allocation->freed_ns, clock_read() ?: 1, __ATOMIC_RELAXED);
+    folding_note_freed(allocation);
 }
 
 typedef struct {

@@ -2,9 +2,8 @@
 
 #include <string.h>
 
+#include "collector/output/listed_addresses.h"
 #include "collector/runtime/settings.h"
-#include "collector/system/pages.h"
-#include "collector/system/vdso.h"
 #include "collector/trace/records.h"
 #include "common/format/waits.h"
 
@@ -12,12 +11,8 @@ static WaitObject vdso_range;
 
 bool stream_samples_start(void)
 {
-    if (!settings.sample_period_ns || !lanes_pool || !lanes_pool->is_sifted)
-        return false;
-    size_t size;
-    vdso_range.scope = (uintptr_t)vdso_find(&size);
-    vdso_range.id = vdso_range.scope + page_ceiling(size);
-    return true;
+    listed_addresses_find_vdso(&vdso_range.scope, &vdso_range.id);
+    return settings.sample_period_ns && lanes_are_sifted();
 }
 
 void stream_samples_write(const Stack *stack, uint64_t time_ns, uint32_t weight, uint32_t flags)

@@ -2,13 +2,14 @@
 // kills the process. This is on the path of every such call, so it stores only what is at hand.
 #pragma once
 
+#include "collector/output/listed_addresses.h"
 #include "collector/sources/waits/descriptors.h"
 #include "collector/sources/waits/roles.h"
 #include "collector/trace/thread.h"
 
 static inline void last_wait_publish(LedgerWait *wait, uint64_t pc, uint64_t now)
 {
-    wait->pc = pc;
+    wait->pc = listed_address(pc);
     signal_fence();
     wait->start_ns = now;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "collector/output/listed_addresses.h"
 #include "collector/runtime/clock.h"
 #include "collector/runtime/guard.h"
 #include "collector/runtime/reserved_signal.h"
@@ -33,6 +34,7 @@ void recorder_put(Thread *writer, WaitsType type, const WaitRecord *record, cons
         uint64_t words[WAITS_MOST_WORDS];
     } whole;
     whole.record = *record;
+    whole.record.address = listed_address(record->address);
     uint32_t depth = stack ? stack->depth : 0;
     if (!stack || stack->is_cut || depth > WAIT_MOST_FRAMES)
         whole.record.flags |= WAIT_STACK_IS_CUT;
@@ -52,6 +54,7 @@ void recorder_put_facts(Thread *writer)
 {
     BeginRecord facts = recorder_facts;
     facts.start_ns = facts.end_ns = clock_read();
+    listed_addresses_find_vdso(&facts.vdso_start, &facts.vdso_end);
     records_write_waits(writer, WAITS_BEGIN, (const uint64_t *)&facts, sizeof facts / 8);
 }
 

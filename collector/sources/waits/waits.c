@@ -20,7 +20,6 @@
 #include "collector/sources/waits/watch.h"
 #include "collector/system/message.h"
 #include "collector/system/tasks.h"
-#include "collector/system/vdso.h"
 #include "collector/trace/hook.h"
 
 static bool is_on;
@@ -119,11 +118,7 @@ static void prepare(void)
     descriptors_forget(0, UINT32_MAX);
     futexes_forget(0, UINT64_MAX);
     polls_forget();
-    size_t vdso_size;
-    uintptr_t vdso = (uintptr_t)vdso_find(&vdso_size);
-    uint64_t now = clock_read();
-    recorder_facts =
-        (BeginRecord){now, now, settings.wait_threshold_ns, vdso, .vdso_end = vdso + vdso_size};
+    recorder_facts = (BeginRecord){clock_read(), .threshold_ns = settings.wait_threshold_ns};
     if (!waiters_open(settings.wait_threshold_ns / 2, !tasks_have_others()))
         recorder_facts.lacks |= WAITS_LACK_SHARED_TABLE;
     if (!schedule_start())
