@@ -261,7 +261,7 @@ GPtrArray *notes_on_losses(const Analysis *analysis)
     note_runs(analysis, notes);
     const Selection *selection = analysis->selection;
     // A flight recorder does not choose among heap blocks or branches.
-    Source source = analysis->request->source;
+    Source source = analysis->stacks ? analysis->stacks->source : analysis->request->source;
     if (!analysis->is_interval && source != SOURCE_HEAP && source != SOURCE_BRANCHES)
         notes_add_on_kept(recording,
                           selection->tids->len || selection->pids->len ||

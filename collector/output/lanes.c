@@ -25,6 +25,7 @@ static struct {
     PoolAddress address;
     uint32_t hook_list;
     bool has_disowned;
+    bool is_ending;
 } use;
 
 const LanesProcess *lanes_process(void)
@@ -83,7 +84,8 @@ bool lane_claim(Lane *lane, uint32_t tid)
         next->process_pid = process.pid;
         next->pid = sys_call(SYS_getpid);
         next->tid = tid;
-        next->is_visible = process.is_visible;
+        next->pid_namespace = process.pid_namespace;
+        next->ends_in_order = use.is_ending;
         next->ledger = ledger_number();
         next->format = settings.format;
         next->writing_from = POOL_NOT_WRITING;
@@ -183,6 +185,7 @@ void lane_close(Lane *lane, bool awaits)
     PoolLane *shared = __atomic_exchange_n(&lane->shared, NULL, __ATOMIC_RELAXED);
     if (!shared)
         return;
+    __atomic_store_n(&shared->ends_in_order, true, __ATOMIC_RELAXED);
     if (!close_shared(shared, lane->serial))
         __sync_bool_compare_and_swap(&shared->status, lane_status(lane->serial, LANE_CLAIMED), 0);
     else if (awaits)
@@ -203,8 +206,17 @@ bool lane_is_ours(const PoolLane *lane)
     return serial_if_ours(lane);
 }
 
+void lanes_set_ending(bool is_ending)
+{
+    use.is_ending = is_ending;
+    for (size_t i = 0; lanes_pool && i < POOL_LANES; i++)
+        if (lane_is_ours(&lanes_pool->lanes[i]))
+            __atomic_store_n(&lanes_pool->lanes[i].ends_in_order, is_ending, __ATOMIC_RELEASE);
+}
+
 void lanes_close_all(void)
 {
+    lanes_set_ending(true);
     Pool *pool = lanes_pool;
     uint64_t deadline_ns = find_deadline();
     for (size_t i = 0; pool && i < POOL_LANES; i++)
@@ -236,8 +248,22 @@ void lanes_disown_chunks(void)
     use.has_disowned = true;
 }
 
+// From outside our PID namespace, the drain cannot see that a process has gone without closing its
+// lanes. One with our id has been replaced.
+static void close_for_ended(void)
+{
+    for (PoolLane *lane = lanes_pool->lanes; lane < lanes_pool->lanes + POOL_LANES; lane++) {
+        uint64_t status = __atomic_load_n(&lane->status, __ATOMIC_ACQUIRE);
+        uint32_t pid = lane->pid;
+        if (status % LANE_STATES == LANE_OPEN && lane->pid_namespace == process.pid_namespace &&
+            (pid == process.pid || sys_call(SYS_tgkill, pid, pid, 0) == -ESRCH))
+            close_shared(lane, status / LANE_STATES);
+    }
+}
+
 static void begin_process(void)
 {
+    use.is_ending = false;
     if (!lanes_pool)
         return;
     process.serial = __atomic_add_fetch(&lanes_pool->last_serial, 1, __ATOMIC_RELAXED);
@@ -245,6 +271,8 @@ static void begin_process(void)
     process.pid_namespace = session_pid_namespace();
     process.is_visible =
         process.pid_namespace && process.pid_namespace == lanes_pool->pid_namespace;
+    if (process.pid_namespace && !process.is_visible)
+        close_for_ended();
 }
 
 // The program needs its address space more than we do.
@@ -284,6 +312,16 @@ void lanes_detach(void)
     if (lanes_pool)
         pages_free(lanes_pool, sizeof(Pool));
     lanes_pool = NULL;
+}
+
+void lanes_hand_over(uint32_t user)
+{
+    struct shmid_ds segment = {0};
+    if (!lanes_pool || sys_call(SYS_shmctl, use.address.id, IPC_STAT, &segment) != 0 ||
+        segment.shm_segsz != sizeof(Pool))
+        return;
+    segment.shm_perm.uid = user;
+    sys_call(SYS_shmctl, use.address.id, IPC_SET, &segment);
 }
 
 static void detach_if_foreign(void)

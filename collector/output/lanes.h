@@ -20,6 +20,8 @@ extern Pool *lanes_pool __attribute__((visibility("hidden"))); // NULL if there 
 // whose mirror the pool may hold, and is detached again if it turns out to be another recording's.
 void lanes_attach(PoolAddress address);
 void lanes_detach(void);
+// Lets programs that are started as this user attach it.
+void lanes_hand_over(uint32_t user);
 
 // This process, from a fork or an exec on.
 typedef struct {
@@ -72,8 +74,10 @@ void lanes_disown_chunks(void);
 bool lane_is_ours(const PoolLane *lane);
 // Says that all that the lane holds is in its file.
 void lane_settle(PoolLane *lane);
-// For the lanes that are open, and those to come.
+// These two are for the lanes that are open, and those to come. The second says whether the process
+// is about to exit or exec, so that the drain does not take that for a crash.
 void lanes_set_hook_list(uint32_t number);
+void lanes_set_ending(bool is_ending);
 
 // Hurries the drain, and waits a while for `is_done`.
 void lanes_await(bool (*is_done)(uint32_t argument), uint32_t argument);

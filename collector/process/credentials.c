@@ -3,6 +3,8 @@
 #include <linux/capability.h>
 
 #include "collector/output/folder.h"
+#include "collector/output/lanes.h"
+#include "collector/output/session.h"
 #include "collector/runtime/guard.h"
 #include "collector/runtime/lifecycle.h"
 #include "collector/runtime/settings.h"
@@ -27,6 +29,9 @@ static void admit(uint32_t user)
     Guard guard = guard_enter_locked();
     if (folder_admit(user))
         lifecycle_share();
+    // Otherwise it holds the records of a process that stays privileged.
+    if (hooks_are_armed && session_is_ours())
+        lanes_hand_over(user);
     guard_leave(guard);
 }
 

@@ -4,6 +4,7 @@
 
 #include "collector/modules/matching.h"
 #include "collector/modules/points.h"
+#include "collector/output/lanes.h"
 #include "collector/output/ledger.h"
 #include "collector/output/presence.h"
 #include "collector/output/session.h"
@@ -69,6 +70,7 @@ void ending_finish(void)
     Guard guard = guard_enter_locked();
     lifecycle_flush();
     if (!thread_is_vfork_child()) {
+        lanes_set_ending(true);
         threads_release_ended();
         write_ending(caller);
         presence_sign_off();

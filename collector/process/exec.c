@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "collector/output/folder.h"
+#include "collector/output/lanes.h"
 #include "collector/output/ledger.h"
 #include "collector/output/mirror.h"
 #include "collector/output/session.h"
@@ -217,6 +218,8 @@ static void before_exec(ArchRegisters *registers, int folder, uint64_t path, uin
     attempt.tid = sys_call(SYS_gettid);
     if (hooks_are_armed && settings.folder)
         prepare(folder, (const char *)path, environment);
+    if (hooks_are_armed && !thread_is_vfork_child())
+        lanes_set_ending(true);
     if (hooks_are_armed)
         rescue_last_records();
     guard_leave(guard);
@@ -240,6 +243,8 @@ void exec_after_failure(ArchRegisters *registers)
 {
     (void)registers;
     Guard guard = guard_enter_locked();
+    if (hooks_are_armed && !thread_is_vfork_child())
+        lanes_set_ending(false);
     LedgerExec *entry = hooks_are_armed ? find_entry() : NULL;
     if (entry) {
         entry->outcome = EXEC_FAILED;

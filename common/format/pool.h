@@ -19,7 +19,7 @@
 #include "common/format/mirrors.h"
 
 enum {
-    POOL_VERSION = 2,
+    POOL_VERSION = 3,
     POOL_LANES = 1024,
     // Twice the lanes, so that threads which sit idle on a chunk cannot hold the others up.
     POOL_CHUNKS = 2048,
@@ -53,12 +53,13 @@ typedef struct {
     uint32_t process_pid;
     uint32_t pid; // differs for a vfork child
     uint32_t tid;
-    uint32_t is_visible; // those ids hold in the drain's PID namespace
+    uint32_t pid_namespace; // in which those ids hold; 0 if not known
     uint32_t ledger;
     uint32_t hook_list;
-    uint32_t format;     // of the file: a RecordFormat
-    uint32_t is_counted; // in the session's `pooled_threads`
-    uint64_t position;   // a PoolPosition; all before it is in the file
+    uint32_t format;        // of the file: a RecordFormat
+    uint32_t is_counted;    // in the session's `pooled_threads`
+    uint32_t ends_in_order; // its process has closed it, or is about to exit or exec
+    uint64_t position;      // a PoolPosition; all before it is in the file
     // While this equals `position`, the drain may be writing, and the file had `size_before` bytes.
     uint64_t writing_from;
     uint64_t size_before;
@@ -79,9 +80,8 @@ typedef struct {
     uint32_t drain;      // a robust futex that the drain's thread holds
     uint32_t is_closing; // threads are to write their own files from now on
     int32_t fault;       // an errno while the drain cannot write; threads then only count
-    uint32_t
-        is_sifted; // a flight recorder keeps only some records, and samples are to be among them
-    uint32_t has_ring; // the disk budget is then a part of that
+    uint32_t is_sifted;  // by a flight recorder, which also needs the samples
+    uint32_t has_ring;   // the disk budget is then a part of that
     uint64_t folder_device, folder_inode;
     uint64_t pid_namespace; // the inode of the drain's
     uint64_t recording;     // `realtime_origin_ns` of the first one to use the pool

@@ -59,12 +59,24 @@ static long choose_nap(Round round, int64_t elapsed_us)
     return CLAMP(elapsed_us * WORDS_IN_ROUND / (int64_t)round.words, BUSY_NAP_US, USUAL_NAP_US);
 }
 
-static void run_until_finishing(Drain *drain, PoolReader *reader)
+// A flight recorder makes no record file itself. Returns whether it has told.
+static bool tell_of_own_files(const Output *output)
+{
+    if (!output_session(output)->state.files_made[COUNTED_RECORDS])
+        return false;
+    command_message("some threads have no place in record's shared memory, so --keep and --ring do "
+                    "not apply to them: they write every call to files of their own");
+    return true;
+}
+
+static void run_until_finishing(Drain *drain, PoolReader *reader, const Output *output)
 {
     size_t allocated = 0;
+    bool may_have_own_files = !drain->request.make_sink;
     for (int64_t checked_us = 0, last_us = g_get_monotonic_time();;) {
         allocate_ahead(drain->pool, &allocated);
         uint32_t rings = __atomic_load_n(&drain->pool->doorbell, __ATOMIC_SEQ_CST);
+        may_have_own_files = may_have_own_files || tell_of_own_files(output);
         if (__atomic_load_n(&drain->is_finishing, __ATOMIC_SEQ_CST))
             return;
         int64_t now_us = g_get_monotonic_time();
@@ -100,11 +112,9 @@ static void *run(void *argument)
     // Such a thread does not take the CPU from a running one when it wakes up.
     if (sched_getscheduler(0) == SCHED_OTHER)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
-    Sink *sink = file_sink_new(output);
-    if (request->make_front)
-        sink = request->make_front(sink, output, request->options);
-    PoolReader *reader = pool_reader_new(drain->pool, output, sink, !request->make_front);
-    run_until_finishing(drain, reader);
+    Sink *sink = request->make_sink ? request->make_sink(request->options) : file_sink_new(output);
+    PoolReader *reader = pool_reader_new(drain->pool, output, sink);
+    run_until_finishing(drain, reader, output);
     close_pool(drain->pool, reader);
     pool_reader_finish(reader);
     output_free(output);
@@ -134,16 +144,6 @@ Drain *drain_start(const DrainRequest *request, GError **error)
         return g_steal_pointer(&drain);
     g_propagate_error(error, drain->error);
     return NULL;
-}
-
-Drain *drain_start_or_tell(const DrainRequest *request)
-{
-    g_autoptr(GError) error = NULL;
-    Drain *drain = drain_start(request, &error);
-    if (error && request->options->settings.verbose)
-        command_message("%s; the program's threads write their own files, with longer pauses",
-                        error->message);
-    return drain;
 }
 
 char **drain_export(const Drain *drain, char **environment)

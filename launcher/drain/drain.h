@@ -9,7 +9,6 @@
 #include <sys/types.h>
 
 #include "launcher/command/options.h"
-#include "launcher/drain/output.h"
 #include "launcher/drain/sink.h"
 
 typedef struct Drain Drain;
@@ -19,15 +18,12 @@ typedef struct {
     // With -p: the process, whose IPC namespace the pool must be in, and its user.
     pid_t pid;
     uid_t user;
-    // Makes a sink to stand in front of the file sink; may be NULL.
-    Sink *(*make_front)(Sink *files, Output *output, const LaunchOptions *options);
+    Sink *(*make_sink)(const LaunchOptions *options); // NULL for the file sink
 } DrainRequest;
 
 // The folder must exist. Returns NULL if the options need no pool, and also, with `error` set, if
 // there can be none. The collector then writes the files itself.
 Drain *drain_start(const DrainRequest *request, GError **error);
-// For a caller that can do without: with --verbose, says why there is none.
-Drain *drain_start_or_tell(const DrainRequest *request);
 // Takes `environment`, and returns it with the variables for the pool and the ring. `drain` may be
 // NULL.
 char **drain_export(const Drain *drain, char **environment);

@@ -80,7 +80,7 @@ static void append_context(GString *bytes, StreamState *stream, uint64_t size, u
 // If `record` dies before the lane's position has moved on, the collector cuts the file back.
 static void note_write(PoolLane *lane, uint64_t size)
 {
-    if (!lane || lane->writing_from != POOL_NOT_WRITING)
+    if (lane->writing_from != POOL_NOT_WRITING)
         return;
     lane->size_before = size;
     __atomic_store_n(&lane->writing_from, lane->position, __ATOMIC_RELEASE);
@@ -156,28 +156,23 @@ static void end_round(Sink *sink, G_GNUC_UNUSED uint64_t time_ns)
     supplements_flush(((FileSink *)sink)->supplements);
 }
 
-static void finish(Sink *sink)
+static bool finish(Sink *sink)
 {
     FileSink *files = (FileSink *)sink;
     supplements_free(files->supplements);
     g_string_free(files->bytes, true);
     g_free(files);
-}
-
-static void ignore_process(G_GNUC_UNUSED Sink *sink, G_GNUC_UNUSED DrainedProcess *process)
-{
-}
-
-static void ignore_stream(G_GNUC_UNUSED Sink *sink, G_GNUC_UNUSED DrainedStream *stream)
-{
+    return true;
 }
 
 Sink *file_sink_new(Output *output)
 {
     FileSink *files = g_new(FileSink, 1);
     *files = (FileSink){
-        .sink = {ignore_process, ignore_stream, take_records, ignore_stream, ignore_process,
-                 end_round, finish},
+        .sink = {.records = take_records,
+                 .drained_until = end_round,
+                 .finish = finish,
+                 .writes_at_once = true},
         .output = output,
         .supplements = supplements_new(output),
         .bytes = g_string_new(NULL),

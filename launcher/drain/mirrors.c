@@ -290,15 +290,16 @@ bool mirror_writer_run(MirrorWriter *writer)
     return is_awaited;
 }
 
-void mirror_writer_copy_ledger(MirrorWriter *writer, uint32_t number, bool is_first)
+void mirror_writer_begin_ledger(MirrorWriter *writer, uint32_t number)
 {
-    writer->is_in_use |= is_first && is_on(writer);
-    for (size_t i = 0, used = is_on(writer) ? mirrors_count_used(writer->mirrors) : 0; i < used;
-         i++) {
+    if (!is_on(writer))
+        return;
+    writer->is_in_use = true;
+    for (size_t i = 0, used = mirrors_count_used(writer->mirrors); i < used; i++) {
         FilePiece piece;
         if (mirror_holder(&writer->mirrors->table[i]).is_filled && read_piece(writer, i, &piece) &&
-            piece.kind == MIRROR_OF_LEDGER && piece.number == number &&
-            !(is_first && (piece.offset || writer->known[i].has_start_in_file)))
+            piece.kind == MIRROR_OF_LEDGER && piece.number == number && !piece.offset &&
+            !writer->known[i].has_start_in_file)
             copy(writer, i, piece);
     }
 }

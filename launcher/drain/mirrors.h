@@ -15,8 +15,8 @@ MirrorWriter *mirror_writer_new(Pool *pool, Output *output, HookLists *hook_list
 // Copies all of them if that is due, and frees those of ended processes. Returns whether a process
 // is waiting for that.
 bool mirror_writer_run(MirrorWriter *writer);
-// Copies those of one ledger now; with `is_first`, only if they never were.
-void mirror_writer_copy_ledger(MirrorWriter *writer, uint32_t number, bool is_first);
+// Copies the start of this ledger now, unless its file has that.
+void mirror_writer_begin_ledger(MirrorWriter *writer, uint32_t number);
 // Whether a process may have written to one since it was copied.
 bool mirror_writer_is_in_use(const MirrorWriter *writer);
 // Tells the processes that wait, once the recording is no longer held for their sake.

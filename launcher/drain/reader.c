@@ -11,7 +11,7 @@
 #include "launcher/drain/streams.h"
 
 #define READ_ONCE(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
-#define TELL(sink, event, ...) ((sink)->event ? (sink)->event(sink, ##__VA_ARGS__) : (void)0)
+#define TELL(sink, event, of) ((sink)->event ? (sink)->event(sink, of) : (void)0)
 
 // A signal handler that has interrupted a write gets this long to return, or this many chunks to
 // fill. It may have jumped out for good.
@@ -42,8 +42,7 @@ struct PoolReader {
     Pool *pool;
     Output *output;
     Sink *sink;
-    bool writes_at_once;
-    bool has_front_pending; // and has said so in the session
+    bool is_sink_counted; // in the session's `pooled_threads`, as it holds records back
     HookLists *hook_lists;
     MirrorWriter *mirrors;
     GHashTable *processes; // by serial number
@@ -57,14 +56,13 @@ struct PoolReader {
     bool has_told_of_damage;
 };
 
-PoolReader *pool_reader_new(Pool *pool, Output *output, Sink *sink, bool writes_at_once)
+PoolReader *pool_reader_new(Pool *pool, Output *output, Sink *sink)
 {
     PoolReader *reader = g_new(PoolReader, 1);
     *reader = (PoolReader){
         .pool = pool,
         .output = output,
         .sink = sink,
-        .writes_at_once = writes_at_once,
         .hook_lists = hook_lists_new(output),
         .processes = g_hash_table_new(g_int64_hash, g_int64_equal),
         .lanes = g_ptr_array_new(),
@@ -182,9 +180,8 @@ static bool pass_on(PoolReader *reader, LaneReader *lane, PoolRecords records, u
     DrainedProcess *process = lane->stream->seen.process;
     uint32_t hook_list = READ_ONCE(lane->shared->hook_list);
     process->hook_list = MAX(process->hook_list, hook_list);
-    lane->stream->lane = reader->writes_at_once ? lane->shared : NULL;
+    lane->stream->lane = lane->shared;
     reader->sink->records(reader->sink, &lane->stream->seen, batch);
-    lane->stream->lane = NULL;
     __atomic_store_n(&reader->pool->fault, output_fault(reader->output), __ATOMIC_RELAXED);
     return true;
 }
@@ -273,18 +270,20 @@ static uint64_t process_serial(const LaneReader *lane)
 static void begin_lane(PoolReader *reader, PoolLane *shared, uint64_t serial)
 {
     // Readers must find the ledger that the records name.
-    mirror_writer_copy_ledger(reader->mirrors, READ_ONCE(shared->ledger), true);
+    mirror_writer_begin_ledger(reader->mirrors, READ_ONCE(shared->ledger));
     output_join(reader->output, READ_ONCE(reader->pool->recording));
     output_hold(reader->output, true);
-    // A sink in front may keep records that no collector could write after our death.
-    if (!reader->writes_at_once && !reader->has_front_pending)
+    // No collector could write what the sink holds back after our death.
+    if (!reader->sink->writes_at_once && !reader->is_sink_counted)
         count_pooled(reader, 1);
-    reader->has_front_pending = !reader->writes_at_once;
+    reader->is_sink_counted = !reader->sink->writes_at_once;
 
     ProcessState *process = obtain_process(reader, shared);
     process->open_streams++;
+    uint32_t pid_namespace = READ_ONCE(shared->pid_namespace);
+    bool is_visible = pid_namespace && pid_namespace == reader->pool->pid_namespace;
     LaneReader *lane = g_new(LaneReader, 1);
-    *lane = (LaneReader){shared, serial, READ_ONCE(shared->is_visible) ? READ_ONCE(shared->pid) : 0,
+    *lane = (LaneReader){shared, serial, is_visible ? READ_ONCE(shared->pid) : 0,
                          stream_state_new(process, READ_ONCE(shared->tid)),
                          .at.bits = READ_ONCE(shared->position)};
     learn_origin(reader, lane->at.chunk);
@@ -311,6 +310,22 @@ static void find_new_lanes(PoolReader *reader)
     }
 }
 
+// A process gives up its memory early in its exit, and a zombie has none.
+static bool is_running(uint32_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%u/statm", pid);
+    g_autofree char *sizes = NULL;
+    return g_file_get_contents(path, &sizes, NULL, NULL) && sizes[0] && sizes[0] != '0';
+}
+
+// By the last of its lanes. It may begin to exit while we look.
+static bool has_crashed(const LaneReader *last)
+{
+    return !READ_ONCE(last->shared->ends_in_order) &&
+           !(last->pid && is_running(last->stream->seen.process->pid)) &&
+           !READ_ONCE(last->shared->ends_in_order);
+}
+
 static void end_stream(PoolReader *reader, LaneReader *lane)
 {
     for (unsigned i = 0; i < MIN(lane->held_count, MOST_HELD_CHUNKS); i++)
@@ -319,8 +334,7 @@ static void end_stream(PoolReader *reader, LaneReader *lane)
     TELL(reader->sink, stream_end, &lane->stream->seen);
     drained_stream_unref(&lane->stream->seen);
     if (!--process->open_streams) {
-        if (!reader->writes_at_once)
-            mirror_writer_copy_ledger(reader->mirrors, process->seen.ledger, false);
+        process->seen.has_crashed = has_crashed(lane);
         TELL(reader->sink, process_end, &process->seen);
         g_hash_table_remove(reader->processes, &process->serial);
         process_state_unref(process);
@@ -334,7 +348,7 @@ static void end_stream(PoolReader *reader, LaneReader *lane)
 // Whoever waits for the last lane or mirror to end may then begin a new recording in the folder.
 static void hold_while_in_use(PoolReader *reader)
 {
-    output_hold(reader->output, reader->lanes->len || reader->has_front_pending ||
+    output_hold(reader->output, reader->lanes->len || reader->is_sink_counted ||
                                     mirror_writer_is_in_use(reader->mirrors));
 }
 
@@ -380,7 +394,7 @@ Round pool_reader_run_round(PoolReader *reader, bool looks_for_dead)
     }
     if (is_complete && start_ns > reader->origin_ns)
         reader->drained_ns = MAX(reader->drained_ns, (uint64_t)(start_ns - reader->origin_ns));
-    TELL(reader->sink, drained_until, reader->drained_ns);
+    reader->sink->drained_until(reader->sink, reader->drained_ns);
     __atomic_store_n(&reader->pool->fault, output_fault(reader->output), __ATOMIC_RELAXED);
     bool is_awaited = mirror_writer_run(reader->mirrors);
     hold_while_in_use(reader);
@@ -398,8 +412,7 @@ void pool_reader_finish(PoolReader *reader)
         end_stream(reader, reader->lanes->pdata[i]);
         g_free(reader->lanes->pdata[i]);
     }
-    TELL(reader->sink, finish);
-    if (reader->has_front_pending)
+    if (reader->sink->finish(reader->sink) && reader->is_sink_counted)
         count_pooled(reader, -1);
     mirror_writer_finish(reader->mirrors);
     g_ptr_array_unref(reader->lanes);

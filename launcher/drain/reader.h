@@ -9,8 +9,7 @@
 
 typedef struct PoolReader PoolReader;
 
-// `writes_at_once` if `sink` has each batch in its file when it returns.
-PoolReader *pool_reader_new(Pool *pool, Output *output, Sink *sink, bool writes_at_once);
+PoolReader *pool_reader_new(Pool *pool, Output *output, Sink *sink);
 
 typedef struct {
     size_t words;      // that were read

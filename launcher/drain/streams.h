@@ -27,8 +27,7 @@ typedef struct {
 
 typedef struct {
     DrainedStream seen;
-    // While the file sink is given records straight from this lane, else NULL.
-    PoolLane *lane;
+    PoolLane *lane; // from which the present batch comes
     // The file sink's.
     GArray *introduction; // the words that began the stream
     bool is_introduced;   // they are complete

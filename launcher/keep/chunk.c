@@ -1,6 +1,6 @@
 #include "launcher/keep/chunk.h"
 
-#include "common/format/text.h"
+#include "launcher/drain/batch.h"
 
 Chunk *chunk_new(uint64_t number, const KeptThread *thread, uint64_t epoch)
 {
@@ -36,17 +36,10 @@ size_t chunk_memory(const Chunk *chunk)
     return ALLOCATORS_OWN + sizeof *chunk + chunk->capacity * sizeof *chunk->words;
 }
 
-char record_line_type(const uint64_t *record)
-{
-    bool is_line = !binary_is_short_call(*record) && binary_head_kind(*record) == BINARY_LINE &&
-                   binary_head_payload_words(*record);
-    return is_line ? *(const char *)(record + 1) : 0;
-}
-
 bool record_line_numbers(const uint64_t *record, uint64_t *numbers, size_t count)
 {
     const char *at = (const char *)(record + 1) + 1;
-    const char *end = (const char *)(record + record_count_words(*record));
+    const char *end = (const char *)(record + record_words(*record));
     for (size_t i = 0; i < count; i++) {
         if (end - at < 2 || *at++ != ' ' || !g_ascii_isdigit(*at))
             return false;
@@ -128,8 +121,7 @@ bool chunk_select(Chunk *chunk, const GArray *wanted, GByteArray *block, uint64_
     size_t taken = 0;
     bool has_left_out = false;
     const uint64_t *details = NULL, *end = chunk->words + chunk->count;
-    for (const uint64_t *record = chunk->words; record < end;
-         record += record_count_words(*record)) {
+    for (const uint64_t *record = chunk->words; record < end; record += record_words(*record)) {
         TimeRange times;
         if (G_LIKELY(binary_is_short_call(*record))) {
             times.to_ns = binary_short_leave(*record, epoch);
@@ -145,8 +137,8 @@ bool chunk_select(Chunk *chunk, const GArray *wanted, GByteArray *block, uint64_
             if (epoch != written_epoch)
                 *out++ = binary_head(BINARY_EPOCH, 0, written_epoch = epoch);
             if (details)
-                out = put(out, details, record_count_words(*details));
-            out = put(out, record, record_count_words(*record));
+                out = put(out, details, record_words(*details));
+            out = put(out, record, record_words(*record));
             latest_ns = MAX(latest_ns, times.to_ns);
             taken++;
         } else {

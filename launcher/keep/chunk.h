@@ -43,13 +43,6 @@ size_t chunk_memory(const Chunk *chunk);
 // they are no more than the last time. `end_ns` becomes the latest end among them.
 bool chunk_select(Chunk *chunk, const GArray *wanted, GByteArray *block, uint64_t *end_ns);
 
-static inline size_t record_count_words(uint64_t head)
-{
-    return binary_is_short_call(head) ? 1 : 1 + binary_head_payload_words(head);
-}
-
-// The first character of a line; 0 for any other record.
-char record_line_type(const uint64_t *record);
 // Reads the numbers that follow a line's type. False if there are fewer.
 bool record_line_numbers(const uint64_t *record, uint64_t *numbers, size_t count);
 // For a record that is no short call. False if it has no times.

@@ -9,7 +9,7 @@
 #include "common/format/files.h"
 #include "launcher/keep/files.h"
 
-enum { MOST_PERIODS = 2048 };
+enum { MOST_PERIODS = 2048, LONGEST_PERIOD_S = 1 << 30 };
 
 struct History {
     int folder, descriptor;
@@ -176,7 +176,9 @@ static void compact(History *history)
         uint32_t periods;
         g_autoptr(GByteArray) merged = merge(history->bytes, period_s, &periods);
         put(g_byte_array_set_size(history->bytes, 0), merged->data, merged->len);
-        if (periods <= 1 || (periods <= MOST_PERIODS && merged->len <= history->budget / 4 * 3))
+        // A damaged time could leave two of even the longest periods.
+        if (periods <= 1 || period_s == LONGEST_PERIOD_S ||
+            (periods <= MOST_PERIODS && merged->len <= history->budget / 4 * 3))
             break;
     }
     history->budget = MAX(history->budget, history->bytes->len / 3 * 4);

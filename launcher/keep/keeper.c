@@ -6,7 +6,7 @@
 
 #include "common/cli/command.h"
 #include "common/format/text.h"
-#include "launcher/keep/crash.h"
+#include "launcher/drain/batch.h"
 #include "launcher/keep/kept_spans.h"
 #include "launcher/keep/store.h"
 #include "launcher/keep/tallies.h"
@@ -38,6 +38,7 @@ typedef struct {
     bool has_crashed;   // a process, in this round
     bool is_save_due;
     bool has_failed;
+    bool is_history_behind;
 } Keeper;
 
 // By function id.
@@ -89,7 +90,8 @@ static void open_files(Keeper *keeper)
 static Parts *write_history(Keeper *keeper)
 {
     const KeepOptions *options = keeper->options;
-    if (!history_write(keeper->history)) {
+    keeper->is_history_behind = !history_write(keeper->history);
+    if (keeper->is_history_behind) {
         report_failure(keeper, errno);
         return NULL;
     }
@@ -114,7 +116,7 @@ static void seal(Keeper *keeper, Stream *stream)
     keeper->writing_memory -= chunk_memory(chunk);
     const DrainedProcess *process = stream->drained->process;
     chunk->thread.hook_list = process->hook_list;
-    chunk->waits = ((const Process *)process->front)->waits;
+    chunk->waits = ((const Process *)process->sink_state)->waits;
     chunk_seal(chunk);
     store_add(keeper->store, chunk);
 }
@@ -181,7 +183,7 @@ static const uint64_t *take_introduction(Keeper *keeper, Stream *stream, const u
                                          const uint64_t *end)
 {
     KeptThread *thread = &stream->thread;
-    for (; record < end; record += record_count_words(*record)) {
+    for (; record < end; record += record_words(*record)) {
         uint64_t numbers[6];
         char type = record_line_type(record);
         if (type == LINE_THREAD && record_line_numbers(record, numbers, 6)) {
@@ -211,7 +213,7 @@ static void take_long_record(Keeper *keeper, Stream *stream, TallyTable *table,
                              const uint64_t *record, TimeRange times)
 {
     uint64_t head = *record;
-    Process *process = stream->drained->process->front;
+    Process *process = stream->drained->process->sink_state;
     if (binary_head_kind(head) == BINARY_CALL)
         tally_call(keeper, stream, table, binary_head_value(head),
                    (CallTimes){times.from_ns, times.to_ns},
@@ -226,7 +228,7 @@ static void take_long_record(Keeper *keeper, Stream *stream, TallyTable *table,
 static const uint64_t *take_records(Keeper *keeper, Stream *stream, const uint64_t *record,
                                     const uint64_t *limit, const uint64_t *end, uint64_t *epoch)
 {
-    Process *process = stream->drained->process->front;
+    Process *process = stream->drained->process->sink_state;
     TallyTable *table = stream->thread.history_id ? &stream->own : &process->shared;
     Chunk *chunk = stream->chunk;
     while (record < limit) {
@@ -251,7 +253,7 @@ static const uint64_t *take_records(Keeper *keeper, Stream *stream, const uint64
             take_long_record(keeper, stream, table, record, times);
         }
         bool awaits_call = record_line_type(record) == LINE_DETAILS;
-        record += record_count_words(*record);
+        record += record_words(*record);
         if (awaits_call && record >= limit)
             limit = MIN(record + 1, end);
     }
@@ -261,7 +263,7 @@ static const uint64_t *take_records(Keeper *keeper, Stream *stream, const uint64
 static void take_batch(Sink *sink, DrainedStream *drained, RecordBatch batch)
 {
     Keeper *keeper = (Keeper *)sink;
-    Stream *stream = drained->front;
+    Stream *stream = drained->sink_state;
     if (!keeper->history)
         open_files(keeper);
     const uint64_t *record = batch.words, *end = record + batch.count;
@@ -292,19 +294,19 @@ static void take_batch(Sink *sink, DrainedStream *drained, RecordBatch batch)
 
 static void begin_process(G_GNUC_UNUSED Sink *sink, DrainedProcess *process)
 {
-    process->front = g_new0(Process, 1);
+    process->sink_state = g_new0(Process, 1);
 }
 
 static void begin_stream(G_GNUC_UNUSED Sink *sink, DrainedStream *drained)
 {
-    Stream *stream = drained->front = g_new(Stream, 1);
+    Stream *stream = drained->sink_state = g_new(Stream, 1);
     *stream = (Stream){
         drained, {.tid = drained->tid, .pid = drained->process->pid}, .link = {.data = stream}};
 }
 
 static void end_stream(Sink *sink, DrainedStream *drained)
 {
-    Stream *stream = g_steal_pointer(&drained->front);
+    Stream *stream = g_steal_pointer(&drained->sink_state);
     seal((Keeper *)sink, stream);
     g_free(stream->own.tallies);
     g_free(stream);
@@ -313,11 +315,10 @@ static void end_stream(Sink *sink, DrainedStream *drained)
 static void end_process(Sink *sink, DrainedProcess *drained)
 {
     Keeper *keeper = (Keeper *)sink;
-    Process *process = g_steal_pointer(&drained->front);
+    Process *process = g_steal_pointer(&drained->sink_state);
     g_free(process->shared.tallies);
     g_free(process);
-    if (keeper->history && keeper->options->rule_count && !keeper->has_crashed)
-        keeper->has_crashed = process_has_crashed(keeper->folder, drained->ledger, drained->pid);
+    keeper->has_crashed |= drained->has_crashed && keeper->options->rule_count;
 }
 
 // A signal may have come when its round had already passed the threads, so it waits for the next.
@@ -357,7 +358,7 @@ static void end_round(Sink *sink, uint64_t time_ns)
         flush(keeper);
 }
 
-static void finish(Sink *sink)
+static bool finish(Sink *sink)
 {
     Keeper *keeper = (Keeper *)sink;
     keeper->drained_ns = MAX(keeper->drained_ns, keeper->latest_ns);
@@ -378,13 +379,16 @@ static void finish(Sink *sink)
     store_free(keeper->store);
     g_array_unref(keeper->chosen);
     g_free(keeper->path);
+    bool has_counted_all = !keeper->is_history_behind;
     g_free(keeper);
+    return has_counted_all;
 }
 
 Sink *keeper_new(const char *folder, const KeepOptions *options)
 {
     Keeper keeper = {
-        {begin_process, begin_stream, take_batch, end_stream, end_process, end_round, finish},
+        {begin_process, begin_stream, take_batch, end_stream, end_process, end_round, finish,
+         .writes_at_once = false},
         options,
         g_strdup(folder),
         .folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC),

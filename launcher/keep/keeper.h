@@ -5,8 +5,8 @@
 // history (history.h), the slow and the typical calls are chosen (chooser.h), and the records
 // around them go to the parts (parts.h).
 //
-// It does not pass records on to the file sink. A file for each thread could neither lose its
-// oldest records, nor get earlier ones later, and their number would grow with the threads.
+// It writes no file for each thread. That could neither lose its oldest records, nor get earlier
+// ones later, and their number would grow with the threads.
 #pragma once
 
 #include "launcher/command/keep_options.h"

@@ -3,14 +3,16 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/format/disk_budget.h"
 #include "common/format/files.h"
 #include "launcher/keep/files.h"
 
 // The other files grow between two measurements, so a ring leaves one part's room free.
-enum { PARTS_IN_RING = 32, LARGEST_PART = 1 << 30, DISK_BLOCK = 4096 };
+enum { PARTS_IN_RING = 32, LARGEST_PART = 1 << 30 };
 
 struct Parts {
     int folder, descriptor; // the latter is the newest part's, or -1
@@ -113,9 +115,24 @@ static bool append(Parts *parts, const void *bytes, size_t size)
     return true;
 }
 
+// A small ring uses up the numbers within days. The oldest is renamed first, so that the parts are
+// in order at any instant. None gets the number 0, which would say that nothing was dropped.
+static void renumber(Parts *parts)
+{
+    for (uint32_t i = 0; i < parts->sizes->len; i++) {
+        g_autofree char *old_name = name_part(parts, parts->oldest + i);
+        g_autofree char *new_name = name_part(parts, 1 + i);
+        renameat(parts->folder, old_name, parts->folder, new_name);
+    }
+    parts->oldest = 1;
+    parts->next = 1 + parts->sizes->len;
+}
+
 static bool begin_part(Parts *parts)
 {
     close_newest(parts);
+    if (parts->next == 1 << KEPT_PART_BITS)
+        renumber(parts);
     g_autofree char *name = name_part(parts, parts->next);
     parts->descriptor = kept_file_create(parts->folder, name);
     if (parts->descriptor < 0)

@@ -3,23 +3,22 @@
 #include "common/cli/command.h"
 #include "launcher/keep/keeper.h"
 
-static Sink *make_keeper(Sink *files, G_GNUC_UNUSED Output *output, const LaunchOptions *options)
+static Sink *make_keeper(const LaunchOptions *options)
 {
-    files->finish(files);
     return keeper_new(options->folder, &options->keep);
 }
 
 bool keep_start_drain(DrainRequest request, Drain **drain)
 {
-    if (!keep_options_are_on(&request.options->keep)) {
-        *drain = drain_start_or_tell(&request);
-        return true;
-    }
-    request.make_front = make_keeper;
+    bool keeps = keep_options_are_on(&request.options->keep);
+    request.make_sink = keeps ? make_keeper : NULL;
     g_autoptr(GError) error = NULL;
     *drain = drain_start(&request, &error);
-    if (!*drain)
+    if (keeps && !*drain)
         command_message("--keep and --ring need memory that is shared with the program: %s",
                         error ? error->message : "RECORD_POOL=off forbids it");
-    return *drain;
+    else if (error && request.options->settings.verbose)
+        command_message("%s; the program's threads write their own files, with longer pauses",
+                        error->message);
+    return *drain || !keeps;
 }

@@ -81,6 +81,7 @@ def test_programs_that_come_and_go_share_files_that_hold_addresses(work, churn):
     assert done.stderr == ""
     check_work(work, count)
     assert len(files(work)) < 100
+    assert "save" not in work.tool("analyze").stderr
     [large] = [row for row in work.table("--source", "heap") if row["function"] == "allocate"]
     assert int(large["alloc_objects"]) == count + 1
     assert sum(int(row["count"]) for row in work.table("--source", "branches")
@@ -89,6 +90,13 @@ def test_programs_that_come_and_go_share_files_that_hold_addresses(work, churn):
     assert "work" in [row["function"] for row in work.table("--waits") if row["kind"] == "sleep"]
     callers = work.table("-m", "--function", "^work$", "--group-by", "caller")
     assert all(re.match("make_calls|churn.c", row["group"]) for row in callers) and callers
+
+
+def test_the_crash_of_a_pooled_process_saves_the_recent_past(work, churn):
+    work.tool("record", "--no-report", "-c", work.write("work.conf", "work"), "--keep", "work>1s",
+              "--ring", "2M", "--", "sh", "-c",
+              f"{churn} forks 40; {churn} kills 0; {churn} forks 40")
+    assert "and 1 save" in work.tool("analyze").stderr
 
 
 @pytest.mark.parametrize("mode", ["heap", "stacks"])

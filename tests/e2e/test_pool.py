@@ -340,6 +340,13 @@ def test_threads_beyond_the_lanes_write_their_own_files(work, pooled):
     assert_all_written(work, 2200)
 
 
+def test_a_flight_recorder_tells_of_processes_without_the_pool(work, pooled):
+    done = work.tool("record", "-c", work.write("test.conf", "work"), "--keep", "work>1s", "--",
+                     "sh", "-c", f"ulimit -v 2000000; {pooled}", input="calls 5\n")
+    assert "--keep and --ring do not apply to them" in done.stderr
+    assert summary(work)[0] == 5
+
+
 @pytest.mark.parametrize("record_format", FORMATS)
 def test_calls_beyond_the_budget_are_counted(work, pooled, record_format):
     with recording(work, pooled, "--format", record_format, "--max-size", "300K") as session:

@@ -93,43 +93,43 @@ void members_update(Members *members, bool are_initial)
         add(members, g_array_index(pids, pid_t, i), false, are_initial);
 }
 
-// A loader that distrusts the environment leaves the handover there for good.
-bool member_is_starting(const Member *member)
+// After `server & record -p $!`, the exec may be under way, or the loader not yet at libc.
+static bool is_loading(pid_t pid, const char *maps)
 {
-    enum { LOADING_US = G_USEC_PER_SEC, STARTING_US = 20 * G_USEC_PER_SEC };
-    if (member->state != MEMBER_FOUND || !member->pid || member->is_initial ||
-        !descendant_is_starting(member->pid))
-        return false;
-    g_autofree char *maps = process_read(member->pid, "maps");
-    return g_get_monotonic_time() - member->found_us <
-           (strstr(maps, "/librecord.so") ? STARTING_US : LOADING_US);
+    // The kernel fills in the auxiliary vector last in an exec.
+    g_autofree char *vector = process_read(pid, "auxv");
+    return (*maps && !*vector) ||
+           (g_regex_match_simple("/ld-(linux|2\\.)", maps, G_REGEX_RAW, 0) &&
+            !g_regex_match_simple(" r-xp .*/libc(\\.so|-2\\.)", maps, G_REGEX_RAW, 0));
 }
 
-// After `server & record -p $!`, the exec may be under way, or the loader not yet at libc.
-static void await_libc(pid_t pid)
+// Patience has an end: a loader that distrusts the environment leaves the handover there for good,
+// and a program may have no libc.
+bool member_is_starting(const Member *member)
 {
-    enum { PATIENCE_US = 2 * G_USEC_PER_SEC, INTERVAL_US = 2000 };
-    for (int64_t end_us = g_get_monotonic_time() + PATIENCE_US; g_get_monotonic_time() < end_us;
-         g_usleep(INTERVAL_US)) {
-        // The kernel fills in the auxiliary vector last in an exec.
-        g_autofree char *vector = process_read(pid, "auxv");
-        g_autofree char *maps = process_read(pid, "maps");
-        bool is_loading = g_regex_match_simple("/ld-(linux|2\\.)", maps, G_REGEX_RAW, 0) &&
-                          !g_regex_match_simple(" r-xp .*/libc(\\.so|-2\\.)", maps, G_REGEX_RAW, 0);
-        if (!is_loading && (!*maps || *vector))
-            return;
-    }
+    enum { LOADING_US = 2 * G_USEC_PER_SEC, STARTING_US = 20 * G_USEC_PER_SEC };
+    if (member->state != MEMBER_FOUND || !member->pid)
+        return false;
+    bool has_handover = !member->is_initial && descendant_is_starting(member->pid);
+    if (!has_handover && !member->is_named)
+        return false;
+    g_autofree char *maps = process_read(member->pid, "maps");
+    return (has_handover || is_loading(member->pid, maps)) &&
+           g_get_monotonic_time() - member->found_us <
+               (strstr(maps, "/librecord.so") ? STARTING_US : LOADING_US);
 }
 
 bool member_open(Member *member, GError **error)
 {
-    if (member->is_named)
-        await_libc(member->pid);
+    enum { NAP_US = 2000 };
+    while (member->is_named && member_is_starting(member))
+        g_usleep(NAP_US);
     if (!member->is_named && descendant_shares_memory(member->pid))
         return false;
     if (target_open(&member->target, member->pid, error) &&
-        injection_check(&member->target, error) && !member_is_starting(member) &&
-        (member->is_named || descendant_check(&member->target, error))) {
+        injection_check(&member->target, error) &&
+        (member->is_named ||
+         (!member_is_starting(member) && descendant_check(&member->target, error)))) {
         member->state = MEMBER_OPENED;
         return true;
     }

@@ -45,7 +45,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Members, members_clear)
 // program. The first member stays, for the report.
 void members_update(Members *members, bool are_initial);
 
-// Whether a handover is under way in it, which must not be disturbed.
+// Whether it is too early to attach to it: it has no libc yet, or a handover is under way in it.
 bool member_is_starting(const Member *member);
 // Returns false, perhaps with no error, if it cannot be attached to now.
 bool member_open(Member *member, GError **error);
