@@ -80,6 +80,7 @@ static Module *remember(Module found)
         return NULL;
     }
     found.id = module->id;
+    found.hash = name_hash(found.path) + name_hash(found.build_id) + found.fingerprint.code;
     found.hooks = module->hooks;
     found.is_listed = module->is_listed;
     found.listed_start = module->listed_start;
@@ -124,8 +125,7 @@ static bool is_taken(uint64_t start, uint64_t size)
 // A module with no bias lies at the same place in every run.
 static uint64_t choose_listed_start(const Module *module)
 {
-    uint64_t hash =
-        name_hash(module->path) + name_hash(module->build_id) + module->fingerprint.code;
+    uint64_t hash = module->hash;
     uint64_t start = loader.is_crowded && module->bias ? 0 : module->start;
     while (!start || is_taken(start, module->end - module->start))
         start = listed_addresses_invent(hash++);

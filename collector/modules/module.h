@@ -58,7 +58,8 @@ typedef struct Module {
     uintptr_t end;
 
     uint32_t id;
-    Table *hooks; // by ELF address
+    uint64_t hash; // of its path and its build: the same in every process
+    Table *hooks;  // by ELF address
     VECTOR(CodeRegion) regions;
     VECTOR(CodeSegment) segments;
     VECTOR(CodeChange) changes; // in the order in which they are made

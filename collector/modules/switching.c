@@ -3,6 +3,7 @@
 #include "collector/modules/live.h"
 #include "collector/modules/loader.h"
 #include "collector/modules/matching.h"
+#include "collector/modules/shared_throttles.h"
 #include "collector/output/hook_list.h"
 #include "collector/runtime/clock.h"
 #include "common/base/glob.h"
@@ -36,7 +37,13 @@ void switching_set_one(Hook *hook, bool is_on)
 
 void switching_throttle(Hook *hook)
 {
-    hook_list_add_switch(hook->id, clock_read(), SWITCH_OFF " " SWITCH_BY_BUDGET);
+    if (!shared_throttles_add(hook))
+        hook_list_add_switch(hook->id, clock_read(), SWITCH_OFF " " SWITCH_BY_BUDGET);
+    switching_throttle_quietly(hook);
+}
+
+void switching_throttle_quietly(Hook *hook)
+{
     if (!hook_is_watched(hook))
         __atomic_store_n(&hook->metering, HOOK_THROTTLED, __ATOMIC_RELAXED);
     hook_switch(hook, false);

@@ -20,6 +20,8 @@ void switching_set(const Hooks *hooks, bool are_on);
 void switching_set_one(Hook *hook, bool is_on);
 // Switches one off for the budget, likewise. It needs only the collector's lock.
 void switching_throttle(Hook *hook);
+// The same where another process has told readers (shared_throttles.h).
+void switching_throttle_quietly(Hook *hook);
 
 // These two halt the other threads once, and need the loader's lock.
 

@@ -27,8 +27,9 @@ static struct {
     uint64_t size;
     bool is_parents;
     VECTOR(char) pending;
-    size_t digested; // bytes of the pending ones
-    uint64_t digest; // of the text, but for the modules' times
+    size_t digested;                // bytes of the pending ones
+    uint64_t digest;                // of the text, but for the modules' times
+    char held_excess[NUMBERS_SIZE]; // a line that goes wherever the next switch does
 } hook_list;
 
 static void digest_pending(void)
@@ -117,8 +118,9 @@ void hook_list_add_span(uint32_t id, const char *rule)
 
 void hook_list_add_switch(uint32_t id, uint64_t time_ns, const char *state)
 {
-    if (make_room(0))
-        put(HOOK_LIST_SWITCH " %u %lu %s\n", id, time_ns, state);
+    if (make_room(NUMBERS_SIZE))
+        put("%s" HOOK_LIST_SWITCH " %u %lu %s\n", hook_list.held_excess, id, time_ns, state);
+    *hook_list.held_excess = '\0';
 }
 
 void hook_list_add_stripped(uint32_t module)
@@ -135,8 +137,8 @@ void hook_list_add_rank(uint32_t rank)
 
 void hook_list_add_excess(uint64_t from_ns, uint64_t to_ns, uint64_t cost_ns)
 {
-    if (make_room(0))
-        put(HOOK_LIST_EXCESS " %lu %lu %lu\n", from_ns, to_ns, cost_ns);
+    format_text(hook_list.held_excess, NUMBERS_SIZE, HOOK_LIST_EXCESS " %lu %lu %lu\n", from_ns,
+                to_ns, cost_ns);
 }
 
 void hook_list_add_sharer(uint32_t id, const char *relation, uint64_t address, const char *name)
@@ -160,21 +162,44 @@ void hook_list_add_unprobed_call(uint32_t module, uint64_t address, int number, 
         put(HOOK_LIST_UNPROBED " %u 0x%lx %d %s\n", module, address, number, reason);
 }
 
+// Returns the offset after the text, or -errno. Other processes may append too.
 static long append(int descriptor, const char *text, size_t size)
 {
-    if (hook_list.size + size > file_size_limit())
+    long old_size = sys_call(SYS_lseek, descriptor, 0, SEEK_END);
+    if (old_size + size > file_size_limit())
         return -EFBIG;
-    uint64_t cost = disk_cost_of_growth(hook_list.size, size);
+    uint64_t cost = disk_cost_of_growth(old_size, size);
     if (!session_spend(SPEND_ON_LEDGER, cost))
         return -EDQUOT;
     long written = sys_call(SYS_write, descriptor, text, size);
-    if (written == (long)size) {
-        hook_list.size += size;
-        return 0;
-    }
-    sys_call(SYS_ftruncate, descriptor, hook_list.size);
+    long end = sys_call(SYS_lseek, descriptor, 0, SEEK_CUR);
+    if (written == (long)size)
+        return end;
+    if (written > 0)
+        sys_call(SYS_ftruncate, descriptor, end - written);
     session_refund(cost);
     return written < 0 ? written : -ENOSPC;
+}
+
+bool hook_list_is_shared(void)
+{
+    return hook_list.number && !hook_list.pending.count && session_is_crowded();
+}
+
+bool hook_list_share_throttle(uint32_t id, uint64_t time_ns)
+{
+    int descriptor = folder_open_numbered(FILE_HOOK_LIST_PREFIX, hook_list.number, 0);
+    if (descriptor < 0)
+        return false;
+    char text[2 * NUMBERS_SIZE];
+    size_t size = format_text(text, sizeof text,
+                              "%s" HOOK_LIST_SWITCH " %u %lu " SWITCH_OFF " " SWITCH_BY_BUDGET "\n",
+                              hook_list.held_excess, id, time_ns);
+    bool is_written = append(descriptor, text, size) >= 0;
+    sys_call(SYS_close, descriptor);
+    if (is_written)
+        *hook_list.held_excess = '\0';
+    return is_written;
 }
 
 // Returns a descriptor or -errno.
@@ -189,16 +214,14 @@ static int begin_file(void)
     int descriptor = folder_open_numbered(FILE_HOOK_LIST_PREFIX, number, O_CREAT | O_EXCL);
     if (descriptor < 0)
         return descriptor;
-    uint64_t inherited_size = hook_list.size;
-    hook_list.size = 0;
     long result = append(descriptor, head, length);
     if (result < 0) {
-        hook_list.size = inherited_size;
         sys_call(SYS_close, descriptor);
         folder_remove_numbered(FILE_HOOK_LIST_PREFIX, number);
         return result;
     }
     hook_list.number = number;
+    hook_list.size = result;
     hook_list.is_parents = false;
     lanes_set_hook_list(number);
     return descriptor;
@@ -249,7 +272,12 @@ static long write_pending(void)
         result = append(descriptor, hook_list.pending.items, hook_list.pending.count);
         sys_call(SYS_close, descriptor);
     }
-    return result;
+    if (result < 0)
+        return result;
+    // The file is shorter if it has been truncated, and `record` has yet to put that right.
+    hook_list.size += hook_list.pending.count;
+    hook_list.size = (uint64_t)result > hook_list.size ? (uint64_t)result : hook_list.size;
+    return 0;
 }
 
 // Returns 0 or -errno.
@@ -298,6 +326,7 @@ static void share(void)
 static void leave_to_parent(void)
 {
     hook_list.is_parents = true;
+    *hook_list.held_excess = '\0';
 }
 
 static void finish(bool is_quiet)

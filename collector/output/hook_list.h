@@ -26,6 +26,12 @@ void hook_list_add_sharer(uint32_t id, const char *relation, uint64_t address, c
 // `number` is -1 if it varies.
 void hook_list_add_unprobed_call(uint32_t module, uint64_t address, int number, const char *reason);
 
+// Whether later processes should be able to use the list as it is: the recording is crowded.
+bool hook_list_is_shared(void);
+// Adds the budget's switch to such a list at once, after the last excess, and leaves the digest
+// alone. Returns whether it has.
+bool hook_list_share_throttle(uint32_t id, uint64_t time_ns);
+
 // Returns the number of the hook list, or 0 if there is none.
 uint32_t hook_list_flush(void);
 // The same without flushing. Needs no lock.

@@ -16,6 +16,7 @@
 
 typedef enum { MARK_FOUND, MARK_TOLD, MARK_KINDS } Mark;
 enum { SESSION_MARKS = 1024, SESSION_EXECS = 128, SESSION_HOOK_LISTS = 256 };
+enum { SESSION_THROTTLED = 3072 };
 
 // Where the next program of a process is to confirm its exec (process/exec.h).
 typedef struct {
@@ -46,7 +47,8 @@ typedef struct {
     AwaitedExec execs[SESSION_EXECS];
     KnownHookList hook_lists[SESSION_HOOK_LISTS];
     Lease leases[LEASE_COUNT];
-    uint64_t place; // a SessionPlace
+    uint64_t throttled[SESSION_THROTTLED]; // see modules/shared_throttles.h
+    uint64_t place;                        // a SessionPlace
 } Session;
 
 _Static_assert(sizeof(Session) <= sizeof((Mirrors *)0)->session, "it has a mirror");

@@ -5,6 +5,7 @@
 #include "collector/modules/code_ranges.h"
 #include "collector/modules/points.h"
 #include "collector/modules/probing.h"
+#include "collector/modules/shared_throttles.h"
 #include "collector/modules/system_calls.h"
 #include "collector/output/hook_list.h"
 #include "collector/output/journal.h"
@@ -100,6 +101,7 @@ const Component *const components[] = {
     &empty_journals_component,
     // Below all that a tick uses, and late, so that our own start is not sampled.
     &tickers_component,
+    &shared_throttles_component,
     // Late, as our own start earns no allowance.
     &budget_component,
     // Starts last, so that our start is not counted as the program's CPU time. Finishes first,

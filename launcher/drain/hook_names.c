@@ -167,7 +167,7 @@ void hook_names_keep_whole(HookNames *names)
     }
 }
 
-const char *hook_names_find(HookNames *names, uint32_t function)
+const char *hook_names_find(HookNames *names, uint32_t function, uint32_t *list)
 {
     uint64_t size = UINT64_MAX;
     for (int depth = 0; names && depth < DEEPEST_INHERITANCE; depth++) {
@@ -175,8 +175,10 @@ const char *hook_names_find(HookNames *names, uint32_t function)
             names->text->len < size)
             read_new_lines(names);
         const Name *name = g_hash_table_lookup(names->by_id, GUINT_TO_POINTER(function));
-        if (name && name->offset < size)
+        if (name && name->offset < size) {
+            *list = names->number;
             return name->text;
+        }
         size = names->inherited_size;
         names = obtain_parent(names);
     }

@@ -65,6 +65,10 @@ struct Sink {
 DrainedStream *drained_stream_ref(DrainedStream *stream);
 void drained_stream_unref(DrainedStream *stream);
 
-// The symbol of a function id, from the process's hook list, or NULL if that does not have it. It
-// lasts until the next call.
-const char *drained_function_name(DrainedProcess *process, uint32_t function);
+typedef struct {
+    const char *name; // NULL if the hook list does not have it. It lasts until the next call.
+    // The process's, or the inherited one that names it. So it is the same for a server's children.
+    uint32_t hook_list;
+} DrainedFunction;
+
+DrainedFunction drained_function_find(DrainedProcess *process, uint32_t id);

@@ -53,17 +53,19 @@ void drained_stream_unref(DrainedStream *stream)
     g_rc_box_release_full(stream, clear_stream);
 }
 
-const char *drained_function_name(DrainedProcess *process, uint32_t function)
+DrainedFunction drained_function_find(DrainedProcess *process, uint32_t id)
 {
     ProcessState *state = process_state(process);
-    if (!function || function >= MOST_FUNCTIONS)
-        return NULL;
+    DrainedFunction function = {.hook_list = process->hook_list};
+    if (!id || id >= MOST_FUNCTIONS)
+        return function;
     if (!state->names || state->names_number != process->hook_list) {
         hook_names_unref(state->names);
         state->names = hook_names_obtain(state->hook_lists, process->hook_list);
         state->names_number = process->hook_list;
     }
-    return hook_names_find(state->names, function);
+    function.name = hook_names_find(state->names, id, &function.hook_list);
+    return function;
 }
 
 LineHead process_make_head(ProcessState *process, uint32_t function)
@@ -79,7 +81,7 @@ LineHead process_make_head(ProcessState *process, uint32_t function)
     LineHead *head = &process->heads[function];
     if (head->text)
         return *head;
-    const char *name = drained_function_name(&process->seen, function);
+    const char *name = drained_function_find(&process->seen, function).name;
     g_autofree char *stand_in = name ? NULL : g_strdup_printf("(function-%u)", function);
     head->length = strlen(name ?: stand_in) + 3;
     head->text = g_malloc0(head->length + sizeof(uint64_t));

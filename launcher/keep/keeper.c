@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/cli/command.h"
+#include "common/format/hook_list.h"
 #include "common/format/text.h"
 #include "launcher/drain/batch.h"
 #include "launcher/keep/kept_spans.h"
@@ -158,11 +159,11 @@ static G_GNUC_NO_INLINE Tally *add_tally(Keeper *keeper, Stream *stream, TallyTa
         table->count = count;
     }
     DrainedProcess *process = stream->drained->process;
-    const char *name = drained_function_name(process, id);
-    Tally *tally =
-        tallies_find(keeper->tallies, process->hook_list, stream->thread.history_id, id, name);
-    if (keeper->spans)
-        tally->span_end = kept_spans_find_end(keeper->spans, name);
+    DrainedFunction function = drained_function_find(process, id);
+    Tally *tally = tallies_find(keeper->tallies, function.hook_list, stream->thread.history_id, id,
+                                function.name);
+    if (keeper->spans && (tally->span_end = kept_spans_find_end(keeper->spans, function.name)))
+        tally->span_list = drained_function_find(process, hook_list_span_id(0)).hook_list;
     return table->tallies[id] = tally;
 }
 
@@ -175,7 +176,7 @@ __attribute__((always_inline)) static inline void tally_call(Keeper *keeper, Str
         tally = add_tally(keeper, stream, table, id);
     tallies_add_call(keeper->tallies, tally, call);
     if (G_UNLIKELY(tally->span_end))
-        kept_spans_add(keeper->spans, tally->span_end, &stream->thread, call, values);
+        kept_spans_add(keeper->spans, tally, &stream->thread, call, values);
 }
 
 // Takes the lines that introduce the thread, and returns the first other record.

@@ -76,16 +76,16 @@ SpanFunction *kept_spans_find_end(KeptSpans *spans, const char *symbol)
     return function->roles->len ? function : NULL;
 }
 
-void kept_spans_add(KeptSpans *spans, SpanFunction *end, const KeptThread *thread, CallTimes times,
+void kept_spans_add(KeptSpans *spans, const Tally *end, const KeptThread *thread, CallTimes times,
                     Span values)
 {
-    SpanCall call = {end,
+    SpanCall call = {end->span_end,
                      (uint64_t)thread->ledger << 32 | thread->pid,
                      thread->tid,
                      times.enter_ns,
                      times.leave_ns,
                      values,
-                     (uintptr_t)thread->hook_list << 32 | thread->history_id};
+                     (uintptr_t)end->span_list << 32 | thread->history_id};
     span_pairer_add(spans->pairer, &call);
 }
 

@@ -14,7 +14,7 @@ void kept_spans_finish(KeptSpans *spans);
 
 // NULL unless the function, which may be NULL, begins or ends a span.
 SpanFunction *kept_spans_find_end(KeptSpans *spans, const char *symbol);
-void kept_spans_add(KeptSpans *spans, SpanFunction *end, const KeptThread *thread, CallTimes times,
+void kept_spans_add(KeptSpans *spans, const Tally *end, const KeptThread *thread, CallTimes times,
                     Span values);
 // All threads have been drained up to that time.
 void kept_spans_advance(KeptSpans *spans, uint64_t drained_ns);

@@ -5,6 +5,8 @@
 
 #define NO_SECOND ((uint64_t)1 << 63)
 enum { SECOND_NS = 1000000000, THREAD_BITS = 8 };
+// A tally takes about 100 bytes in each period, and the history should have room for several.
+enum { FOOTPRINT_PER_TALLY = 2048, FEW_TALLIES = 1024 };
 
 struct Tallies {
     const KeepOptions *options;
@@ -57,7 +59,8 @@ void tallies_free(Tallies *tallies)
 
 uint32_t tallies_add_thread(Tallies *tallies, const KeptThread *thread)
 {
-    if (tallies->thread_count == TALLIES_MOST_THREADS)
+    size_t most = MAX(history_footprint(tallies->history) / FOOTPRINT_PER_TALLY, FEW_TALLIES);
+    if (tallies->thread_count == TALLIES_MOST_THREADS || g_hash_table_size(tallies->all) > most)
         return 0;
     return tallies->thread_count = history_add_thread(tallies->history, thread);
 }

@@ -8,8 +8,8 @@
 #include "launcher/keep/chooser.h"
 #include "launcher/keep/history.h"
 
-// So many threads get histograms of their own. All later ones share theirs, so that the history
-// does not grow with the threads that come and go.
+// So many threads get histograms of their own, or fewer if they call many functions. All later ones
+// share theirs, so that the history does not grow with the threads that come and go.
 enum { TALLIES_MOST_THREADS = 64, TALLIES_FUNCTION_IDS = 1 << 22 };
 
 typedef struct Tallies Tallies;
@@ -19,8 +19,10 @@ typedef struct {
     uint64_t start_ns; // of the second that they are in
     Chooser *chooser;
     Histogram durations;
-    uint64_t key;           // the hook list, the function and the thread
-    SpanFunction *span_end; // for the keeper; NULL unless it begins or ends a span
+    uint64_t key; // the hook list, the function and the thread
+    // For the keeper.
+    SpanFunction *span_end; // NULL unless it begins or ends a span
+    uint32_t span_list;     // the hook list that names the spans
     bool is_listed;
 } Tally;
 

@@ -92,6 +92,14 @@ def test_programs_that_come_and_go_share_files_that_hold_addresses(work, churn):
     assert all(re.match("make_calls|churn.c", row["group"]) for row in callers) and callers
 
 
+def test_children_that_a_budget_throttles_share_a_hook_list(work, churn):
+    work.tool("record", "--no-report", "-c", work.write("work.conf", "work\nyield"), "--budget",
+              "1%", "--ring", "2M", "--", churn, "hot", 40)
+    assert len(files(work, "hooks.")) < 10 and len(files(work, "ledger.")) < 25
+    assert [row["function"] for row in work.table("--hooks") if row["status"] == "throttled"] == [
+        "work"]
+
+
 def test_the_crash_of_a_pooled_process_saves_the_recent_past(work, churn):
     work.tool("record", "--no-report", "-c", work.write("work.conf", "work"), "--keep", "work>1s",
               "--ring", "2M", "--", "sh", "-c",

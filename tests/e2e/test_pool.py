@@ -11,12 +11,13 @@ import shutil
 import signal
 import struct
 import subprocess
+import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import TIME_LIMIT_S
+from harness import TIME_LIMIT_S, Workspace
 from skips import needs_root
 
 FORMATS = ["text", "binary"]
@@ -387,6 +388,19 @@ def test_the_program_may_change_its_user_or_root(work, pooled, change):
         session.do(f"nap {EPOCH_MS}", "calls 5000")
         session.end()
     assert summary(work)[0] == 15005
+
+
+@needs_root
+def test_a_command_that_becomes_another_user_passes_the_pool_on(build, pooled):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        for file in pooled, build / "record", build / "analyze", build / "librecord.so":
+            shutil.copy(file, folder)
+        work = Workspace(folder, folder)
+        work.tool("record", "--no-report", "-c", work.write("test.conf", "work"), "--ring", "8M",
+                  "--", "setpriv", f"--reuid={NOBODY}", folder / pooled.name, input="calls 5\n")
+        assert summary(work)[0] == 5 and not list(work.recording.glob("record.*"))
 
 
 @pytest.mark.parametrize("seed", range(4))

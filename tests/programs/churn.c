@@ -74,6 +74,8 @@ static void run_child(const char *mode, long i, char *program)
     if (!strcmp(mode, "execs"))
         execl(program, program, "once", i == count ? "1" : "0", NULL);
     make_calls((void *)(long)(i == count));
+    for (int calls = strcmp(mode, "hot") ? 0 : 100000; calls; calls--)
+        work(0);
     if (!strcmp(mode, "kills"))
         die();
     // Both plug-ins' functions get the same ids.

@@ -40,6 +40,7 @@ NEED_A_REAL_KERNEL = [
     "test_argument_faults.py::test_no_descriptor_is_needed",
     "test_argument_faults.py::*[process_vm_readv refused*]",
     "test_arguments.py::test_sqlite_statements_are_recorded_whole",
+    "test_branches.py::test_a_ring_drops_the_oldest_samples",
     "test_branches.py::test_a_software_event_goes_through_the_ring_and_the_reader",
     "test_points.py::test_attaching_*",
     "test_points.py::test_debians_*",

@@ -10,9 +10,12 @@ enum { REQUEST = 1, STEP, OTHER };
 static const uint64_t MS = 1000000, SECOND = 1000000000;
 
 // Stands in for the drain.
-const char *drained_function_name(G_GNUC_UNUSED DrainedProcess *process, uint32_t function)
+DrainedFunction drained_function_find(DrainedProcess *process, uint32_t id)
 {
-    return function == REQUEST ? "request" : function == STEP ? "step" : "other";
+    return (DrainedFunction){id == REQUEST ? "request"
+                             : id == STEP  ? "step"
+                                           : "other",
+                             process->hook_list};
 }
 
 typedef struct {
