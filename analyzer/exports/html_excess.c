@@ -88,7 +88,7 @@ static void add_call(Builder *builder, const CallSpan *call, bool is_slow)
             const PathPart *part = &g_array_index(parts, PathPart, j);
             TreeNode *node =
                 descend_to_part(builder, base, part, segment->via ? NULL : builder->function,
-                                segment->state == SEGMENT_RUNNING);
+                                segment_computes(segment));
             if (segment->wait)
                 node = descend_to_wait(builder, node, segment->wait,
                                        segment->state == SEGMENT_RUNNABLE);

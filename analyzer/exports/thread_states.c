@@ -34,7 +34,7 @@ ThreadStates *thread_states_read(Analysis *analysis, GError **error)
         if (!selection_has_thread(selection, thread->thread))
             continue;
         for (size_t j = 0; j < thread->waits->len; j++) {
-            Wait *wait = &g_array_index(thread->waits, Wait, j);
+            Wait *wait = thread_wait_at(thread, j);
             if (!selection_has_time(selection, wait->start_ns, wait->end_ns))
                 continue;
             g_ptr_array_add(add_thread(states, wait->thread)->waits, wait);

@@ -180,14 +180,17 @@ static void follow_thread(PathFinder *finder, const Thread *thread, uint64_t fro
         const Wait *wait = thread_wait_at(known, i);
         if (wait->start_ns >= to_ns)
             break;
+        uint64_t start_ns = wait->kind == WAITED_CPU ? wait->ready_ns : wait->start_ns;
         // What a system call on a file computed is taken to have come before it blocked.
-        uint64_t blocked_ns = wait->kind == WAITED_CPU ? wait->ready_ns : wait->start_ns;
-        if (wait->kind == WAITED_FILE)
-            blocked_ns = MIN(wait->start_ns + wait->running_ns, wait->ready_ns);
+        uint64_t blocked_ns =
+            MIN(start_ns + (wait->kind == WAITED_FILE ? wait->running_ns : 0), wait->ready_ns);
+        start_ns = CLAMP(start_ns, from_ns, to_ns);
         blocked_ns = CLAMP(blocked_ns, from_ns, to_ns);
         uint64_t ready_ns = CLAMP(wait->ready_ns, from_ns, to_ns),
                  end_ns = MIN(wait->end_ns, to_ns);
-        add_segment(finder, (PathSegment){thread, from_ns, blocked_ns, SEGMENT_RUNNING, NULL, via});
+        add_segment(finder, (PathSegment){thread, from_ns, start_ns, SEGMENT_RUNNING, NULL, via});
+        add_segment(finder,
+                    (PathSegment){thread, start_ns, blocked_ns, SEGMENT_RUNNING, wait, via});
         follow_blocked(finder,
                        (PathSegment){thread, blocked_ns, ready_ns, SEGMENT_BLOCKED, wait, via});
         follow_run_queue(finder,

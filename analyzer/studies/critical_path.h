@@ -37,9 +37,16 @@ typedef struct {
     const Thread *thread;
     uint64_t from_ns, to_ns;
     SegmentState state;
-    const Wait *wait;    // of this thread, if it is runnable or blocked; else NULL
+    // Of this thread. A running segment has one only if it is the kernel's work for file I/O.
+    const Wait *wait;
     const PathLink *via; // NULL on the first thread
 } PathSegment;
+
+// Whether the thread ran, and not inside a wait.
+static inline bool segment_computes(const PathSegment *segment)
+{
+    return segment->state == SEGMENT_RUNNING && !segment->wait;
+}
 
 // A share of a segment's time, and where its thread was.
 typedef struct {

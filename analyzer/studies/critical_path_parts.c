@@ -68,7 +68,7 @@ static void read_events(PathFinder *finder, const PathSegment *segment)
         if (event->kind == EVENT_CALL) {
             SeenCall call = {event->object.call.function, event->start_ns, event->end_ns};
             g_array_append_val(finder->calls, call);
-        } else if (segment->state == SEGMENT_RUNNING) {
+        } else if (segment_computes(segment)) {
             SeenSample sample = {event->stack, event->start_ns, event->object.sample.cpu_ns};
             g_array_append_val(finder->samples, sample);
         }

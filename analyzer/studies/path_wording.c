@@ -18,6 +18,7 @@ typedef struct {
     const Wait *wait; // the first of them
 
     uint64_t ns;
+    uint64_t kernel_ns; // of a wait for a file: the part in which the thread was on the CPU
     GPtrArray *children;
     CallTree *ran;          // where it ran
     const Function *let_go; // where it then ended the wait above
@@ -109,7 +110,9 @@ static void add_segment(Teller *teller, Step *root, const PathSegment *segment)
     root->ns += ns;
     Step *parent = add_links(teller, root, segment->via, ns);
     if (segment->wait) {
-        add_wait(teller, parent, segment->wait, segment->state == SEGMENT_RUNNABLE, ns);
+        Step *step =
+            add_wait(teller, parent, segment->wait, segment->state == SEGMENT_RUNNABLE, ns);
+        step->kernel_ns += segment->state == SEGMENT_RUNNING ? ns : 0;
     } else if (segment->state == SEGMENT_UNKNOWN) {
         add_step(parent, (Step){STEP_UNKNOWN, segment->thread, .ns = ns});
     } else {
@@ -173,6 +176,10 @@ static void append_wait(GString *text, const Step *step)
     const char *user = strstr(step->object, " used by ");
     if (function && !(user && strcmp(user + strlen(" used by "), function) == 0))
         g_string_append_printf(text, "%s in %s", user ? "," : "", function);
+    if (step->kernel_ns > step->ns / 5) {
+        append_duration(text, " (the kernel computed for ", step->kernel_ns);
+        g_string_append(text, " of that)");
+    }
 }
 
 // Why the path leads no further from a wait, or NULL if that goes without saying.

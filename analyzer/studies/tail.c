@@ -234,10 +234,12 @@ static void find_humps(Subject *subject)
     subject->humps = hump_study_new(tail, durations->total_ns, subject->first_ns, subject->last_ns);
 }
 
-static void explain_humps(Subject *subject, const Slicer *slicer)
+static bool explain_humps(Subject *subject, const Slicer *slicer, GError **error)
 {
     Tail *tail = subject->tail;
-    hump_study_explain(subject->humps, slicer, MIN(tail->all_typical_calls, LEAST_TYPICAL_CALLS));
+    if (!hump_study_explain(subject->humps, slicer,
+                            MIN(tail->all_typical_calls, LEAST_TYPICAL_CALLS), error))
+        return false;
     tail->threshold_ns = UINT64_MAX;
     for (size_t i = 0; i < tail->humps->len; i++) {
         const Hump *hump = &g_array_index(tail->humps, Hump, i);
@@ -249,6 +251,7 @@ static void explain_humps(Subject *subject, const Slicer *slicer)
     distribution_visit(&subject->durations, count_slow, tail);
     subject->times = time_study_new(subject->typical_total_ns / MAX(tail->all_typical_calls, 1));
     subject->traits = trait_study_new(subject->first_ns, subject->last_ns);
+    return true;
 }
 
 static int compare_causes(const void *left, const void *right)
@@ -331,8 +334,8 @@ static bool inquire(Recording *recording, const Selection *selection, Inquiry *i
     bool has_values = false;
     for (Subject *subject = subjects; subject < subjects + count; subject++) {
         Slicer slicer = {inquiry->graph, finder, subject->tail->function, inquiry->with_inlined};
-        if (subject->humps)
-            explain_humps(subject, &slicer);
+        if (subject->humps && !explain_humps(subject, &slicer, error))
+            return false;
         distribution_clear(&subject->durations);
         has_values |= subject->traits && subject->has_values;
         if (subject->times && inquiry->samples)

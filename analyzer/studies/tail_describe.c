@@ -49,12 +49,6 @@ static bool is_familiar(const Descent *descent, const Function *function)
            !function_is_nameless(function) && !descent_is_runtime(descent, function);
 }
 
-// DWARF gives an inlined lambda no scope.
-static bool is_unscoped(const Function *function)
-{
-    return function_is_nameless(function) || g_str_equal(function->name, "operator()");
-}
-
 // Whether it only leads on to the function in which the chain ends. Of a runtime's functions, the
 // first tells, and the last before another module, such as a container's before malloc.
 static bool is_on_the_way(const Descent *descent, const GPtrArray *chain, size_t index)
@@ -62,7 +56,7 @@ static bool is_on_the_way(const Descent *descent, const GPtrArray *chain, size_t
     const Function *function = chain->pdata[index];
     if (index + 1 == chain->len)
         return false;
-    return is_unscoped(function) ||
+    return function_is_nameless(function) ||
            (index && descent_is_runtime(descent, chain->pdata[index - 1]) &&
             function->module == ((const Function *)chain->pdata[index + 1])->module);
 }
@@ -76,7 +70,7 @@ static GPtrArray *shorten(const Descent *descent, const GPtrArray *chain, size_t
         familiar = is_familiar(descent, chain->pdata[i]) ? i : familiar;
     while (first + 1 < chain->len && !descent_is_runtime(descent, chain->pdata[first]) &&
            (!slices_hardly_run(descent->typical, chain->pdata[first]) ||
-            is_unscoped(chain->pdata[first])))
+            function_is_nameless(chain->pdata[first])))
         first++;
     first = MIN(first, familiar);
     for (size_t i = first; i < chain->len; i++)

@@ -181,10 +181,12 @@ static const TailPart *main_part(const Hump *hump)
 // Whatever strikes at random lands where the time is anyway.
 static bool is_spread_as_usual(const Hump *hump)
 {
+    // A few hits may all land in code that has only this much of a typical call's time.
+    static const double WITHIN_CHANCE = 0.1;
     double usual = 0, other = 0;
     for (size_t i = 0; i < hump->parts->len; i++) {
         const TailPart *part = &g_array_index(hump->parts, TailPart, i);
-        double by_chance = hump->calls < LEAST_REPEATS ? 0.1 : part->share / 2;
+        double by_chance = hump->calls < LEAST_REPEATS ? WITHIN_CHANCE : part->share / 2;
         bool is_usual = tail_part_computes(part) && !part->faults && !part->pages &&
                         part->typical_share >= by_chance;
         *(is_usual ? &usual : &other) += part->share;
@@ -259,31 +261,47 @@ static void shrink(Hump *hump, double share)
     hump->weight *= share;
 }
 
-static void explain(const HumpStudy *study, const Slicer *slicer, size_t index,
+// Whether the hump is settled without a look at the paths of its calls.
+static bool dismiss(const HumpStudy *study, const Slicer *slicer, size_t index,
                     const Slices *typical)
 {
     Hump *hump = hump_at(study, index);
     const Members *members = &study->members[index];
-    GArray *spans = members->choice.spans;
-    hump->written_calls = members->written.count;
     if (2 * members->outer_calls > hump->written_calls) {
         hump->verdict = HUMP_OUTER;
-        return;
+        return true;
     }
-    if (2 * members->own.seen >= hump->written_calls && members->choice.seen < LEAST_REPEATS) {
-        hump->verdict = hump->written_calls ? HUMP_COLLECTOR : HUMP_UNWRITTEN;
-        find_occasion(study, slicer, index, typical);
-        return;
-    }
+    if (2 * members->own.seen < hump->written_calls || members->choice.seen >= LEAST_REPEATS)
+        return false;
+    hump->verdict = hump->written_calls ? HUMP_COLLECTOR : HUMP_UNWRITTEN;
+    find_occasion(study, slicer, index, typical);
+    return true;
+}
+
+static bool explain(const HumpStudy *study, const Slicer *slicer, size_t index,
+                    const Slices *typical, GError **error)
+{
+    // If samples hit most of the calls, interrupts will have hit enough others to make a few.
+    static const double FEW_UNHIT = 0.5;
+    // If they hit a third, the rest may be the victims of a timer whose sample was not taken. So it
+    // needs a cause beyond the function's own code.
+    static const double DOUBTFUL_UNHIT = 2.0 / 3;
+    Hump *hump = hump_at(study, index);
+    const Members *members = &study->members[index];
+    GArray *spans = members->choice.spans;
+    hump->written_calls = members->written.count;
+    if (dismiss(study, slicer, index, typical))
+        return true;
     hump->median_ns = distribution_percentile(&members->written, 500000);
     double share = (double)members->choice.seen / hump->written_calls, unhit = 1;
     g_autoptr(Slices) slow = slices_of_paths(slicer, spans);
     if (slow->is_due_to_samples) {
-        victims_remove(slicer, spans, study->tail->typical_ns);
+        if (!victims_remove(slicer, spans, study->tail->typical_ns, error))
+            return false;
         unhit = (double)spans->len / slow->calls;
-        if (spans->len < (unhit < 0.5 ? LEAST_AMONG_VICTIMS : LEAST_REPEATS)) {
+        if (spans->len < (unhit < FEW_UNHIT ? LEAST_AMONG_VICTIMS : LEAST_REPEATS)) {
             hump->verdict = HUMP_SAMPLED;
-            return;
+            return true;
         }
         slices_free(slow);
         slow = slices_of_paths(slicer, spans);
@@ -291,14 +309,15 @@ static void explain(const HumpStudy *study, const Slicer *slicer, size_t index,
     hump->followed = g_array_ref(spans);
     hump->parts = tail_find_parts(slicer, slow, typical, study->tail->typical_ns);
     hump->verdict = judge(study, hump);
-    // What is left may be the victims of a timer whose sample was not taken.
-    if (unhit < 2.0 / 3 && (hump->verdict != HUMP_EXPLAINED ||
-                            (tail_part_computes(main_part(hump)) && !main_part(hump)->chain->len)))
+    if (unhit < DOUBTFUL_UNHIT &&
+        (hump->verdict != HUMP_EXPLAINED ||
+         (tail_part_computes(main_part(hump)) && !main_part(hump)->chain->len)))
         hump->verdict = HUMP_SAMPLED;
     else
         shrink(hump, share * unhit);
     if (hump->verdict == HUMP_EXPLAINED && hump->weight >= NOTABLE * hump_at(study, 0)->weight)
         correlate(study, slicer, hump, spans, typical);
+    return true;
 }
 
 static bool is_for_cpu(const Hump *hump)
@@ -321,16 +340,23 @@ static double rank(const Hump *hump)
 // Whether a hump is certain enough to be told after another.
 static bool is_sure(const HumpStudy *study, const Hump *hump, double least_ns)
 {
+    // Nobody can act on our own cost, so it must be this many times as large as a hump that is
+    // just worth telling.
+    static const double NOTABLE_FOR_COLLECTOR = 5;
+    // Cold caches slow down a little of everything, and leave no part with so much of the time.
+    static const double BEYOND_COLDNESS = 2.0 / 3;
+    // A busy host or a sibling hyperthread can make the usual code twice as slow, but hardly this.
+    static const double BEYOND_NOISE = 3;
     if (hump->verdict == HUMP_COLLECTOR)
-        return 2 * hump->written_calls >= hump->calls && hump->extra_ns >= 5 * least_ns;
+        return 2 * hump->written_calls >= hump->calls &&
+               hump->extra_ns >= NOTABLE_FOR_COLLECTOR * least_ns;
     if (hump->verdict != HUMP_EXPLAINED || hump->is_mostly_ours)
         return false;
-    // Cold caches slow down a little of everything.
     if (hump->median_ns - study->tail->typical_ns < LONGEST_COLDNESS_NS &&
-        main_part(hump)->share < 2.0 / 3)
+        main_part(hump)->share < BEYOND_COLDNESS)
         return false;
-    return !is_spread_as_usual(hump) ||
-           (hump->calls >= LEAST_REPEATS && hump->median_ns >= 3 * study->tail->typical_ns);
+    return !is_spread_as_usual(hump) || (hump->calls >= LEAST_REPEATS &&
+                                         hump->median_ns >= BEYOND_NOISE * study->tail->typical_ns);
 }
 
 static void choose_told(const HumpStudy *study)
@@ -347,17 +373,20 @@ static void choose_told(const HumpStudy *study)
     }
 }
 
-void hump_study_explain(HumpStudy *study, const Slicer *slicer, uint64_t least_typical_calls)
+bool hump_study_explain(HumpStudy *study, const Slicer *slicer, uint64_t least_typical_calls,
+                        GError **error)
 {
     g_autoptr(Slices) typical = study->typical.seen >= MAX(least_typical_calls, 1)
                                     ? slices_of_paths(slicer, study->typical.spans)
                                     : NULL;
     study->tail->followed_typical = typical ? g_array_ref(study->typical.spans) : NULL;
     for (size_t i = 0; i < study->tail->humps->len; i++) {
-        explain(study, slicer, i, typical);
+        if (!explain(study, slicer, i, typical, error))
+            return false;
         trait_study_choose(study->members[i].traits);
     }
     choose_told(study);
+    return true;
 }
 
 void hump_study_conclude(HumpStudy *study, const Unwritten *unwritten)

@@ -32,7 +32,8 @@ HumpStudy *hump_study_new(Tail *tail, double total_ns, uint64_t first_ns, uint64
 void hump_study_free(HumpStudy *study);
 // `nested_calls` are those of the same function inside it.
 void hump_study_gather(HumpStudy *study, const Call *call, CallClass class, uint64_t nested_calls);
-void hump_study_explain(HumpStudy *study, const Slicer *slicer, uint64_t least_typical_calls);
+bool hump_study_explain(HumpStudy *study, const Slicer *slicer, uint64_t least_typical_calls,
+                        GError **error);
 void hump_study_count(HumpStudy *study, const Call *call, CallClass class);
 void hump_study_conclude(HumpStudy *study, const Unwritten *unwritten);
 

@@ -115,7 +115,7 @@ static double bound_paging(const WaitGraph *graph, const CallSpan *span)
         ns += run->major_faults * LONGEST_FAULT_WORK_NS;
         for (size_t j = thread_waits_find(waits, run->start_ns);
              run->major_faults && j < waits->waits->len; j++) {
-            const Wait *wait = &g_array_index(waits->waits, Wait, j);
+            const Wait *wait = thread_wait_at(waits, j);
             if (wait->start_ns >= run->end_ns)
                 break;
             ns += wait->is_for_pages ? wait_duration_ns(wait) : 0;
@@ -128,7 +128,7 @@ static double bound_paging(const WaitGraph *graph, const CallSpan *span)
 static double count_faults(const WaitGraph *graph, const PathSegment *segment)
 {
     const ThreadWaits *waits = wait_graph_thread(graph, segment->thread);
-    if (!waits || segment->state != SEGMENT_RUNNING)
+    if (!waits || !segment_computes(segment))
         return 0;
     const RunRecord *runs = (const RunRecord *)waits->stretches->data;
     size_t first = find_stretch(waits, segment->from_ns);
@@ -141,7 +141,7 @@ static double count_faults(const WaitGraph *graph, const PathSegment *segment)
 }
 
 // Until the samples are pooled, all running time is in the slice without a stack.
-static void add_piece(Cutting *cutting, const PathSegment *segment, SliceKey key)
+static void add_segment(Cutting *cutting, const PathSegment *segment, SliceKey key)
 {
     double ns = segment->to_ns - segment->from_ns;
     // Where a thread lost its CPU says nothing of why.
@@ -169,34 +169,6 @@ static void add_piece(Cutting *cutting, const PathSegment *segment, SliceKey key
         cutting->sampled_ns += part->sampled_ns;
         cutting->slices->samples += part->samples;
     }
-}
-
-// What the kernel computes in a system call on a file is part of that I/O.
-static void add_segment(Cutting *cutting, const PathSegment *segment, SliceKey key)
-{
-    WaitGraph *graph = cutting->slicer->graph;
-    const ThreadWaits *waits = wait_graph_thread(graph, segment->thread);
-    PathSegment rest = *segment;
-    for (size_t i = waits && segment->state == SEGMENT_RUNNING
-                        ? thread_waits_find(waits, segment->from_ns)
-                        : SIZE_MAX;
-         waits && i < waits->waits->len; i++) {
-        const Wait *wait = &g_array_index(waits->waits, Wait, i);
-        if (wait->start_ns >= segment->to_ns)
-            break;
-        if (wait->kind != WAITED_FILE)
-            continue;
-        PathSegment before = rest, inside = rest;
-        before.to_ns = inside.from_ns = MAX(wait->start_ns, rest.from_ns);
-        rest.from_ns = inside.to_ns = MIN(wait->end_ns, rest.to_ns);
-        inside.state = SEGMENT_BLOCKED;
-        inside.wait = wait;
-        SliceKey in_file = key;
-        in_file.end = describe_wait(graph, wait, false);
-        add_piece(cutting, &before, key);
-        add_piece(cutting, &inside, in_file);
-    }
-    add_piece(cutting, &rest, key);
 }
 
 // Most short calls have no sample. So the time of a chain of traced calls is divided among its
@@ -307,7 +279,7 @@ static void add_neighbour(Cutting *cutting, const Thread *thread, const CallSpan
     for (size_t i = 0; i < path->len; i++) {
         const PathSegment *segment = &g_array_index(path, PathSegment, i);
         if (!segment->via && segment->state == SEGMENT_RUNNING)
-            add_piece(cutting, segment, (SliceKey){.caller = span->thread, .thread = thread});
+            add_segment(cutting, segment, (SliceKey){.caller = span->thread, .thread = thread});
     }
 }
 

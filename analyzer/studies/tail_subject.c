@@ -36,7 +36,7 @@ static void add_idle_time(const WaitGraph *graph, const Call *call, Candidate *c
     uint64_t slept_ns = 0;
     for (size_t i = waits ? thread_waits_find(waits, call->enter_ns) : 0;
          waits && i < waits->waits->len; i++) {
-        const Wait *wait = &g_array_index(waits->waits, Wait, i);
+        const Wait *wait = thread_wait_at(waits, i);
         if (wait->start_ns >= call->leave_ns)
             break;
         if (wait->kind == WAITED_SLEEP)
@@ -101,7 +101,7 @@ static bool add_unhooked_time(Survey *survey, const Selection *selection, GError
         const ThreadWaits *waits = survey->graph->threads->pdata[i];
         for (size_t j = 0; selection_has_thread(selection, waits->thread) && j < waits->waits->len;
              j++) {
-            const Wait *wait = &g_array_index(waits->waits, Wait, j);
+            const Wait *wait = thread_wait_at(waits, j);
             add_stack(survey, wait->thread, wait->stack, wait->start_ns, wait_duration_ns(wait),
                       wait->is_idle || wait->kind == WAITED_SLEEP);
         }

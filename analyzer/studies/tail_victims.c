@@ -23,7 +23,7 @@ static Hit find_hit(EventCursor *samples, const CallSpan *span)
                  sample ? sample->stack->places[0]->function : NULL};
 }
 
-void victims_remove(const Slicer *slicer, GArray *spans, uint64_t typical_ns)
+bool victims_remove(const Slicer *slicer, GArray *spans, uint64_t typical_ns, GError **error)
 {
     g_autoptr(EventCursor) samples = event_cursor_new(slicer->graph->recording, EVENT_SAMPLE);
     g_autofree Hit *all = g_new(Hit, spans->len), *sampled = g_new(Hit, spans->len);
@@ -33,8 +33,10 @@ void victims_remove(const Slicer *slicer, GArray *spans, uint64_t typical_ns)
         if (all[i].function)
             sampled[count++] = all[i];
     }
+    if (!event_cursor_check(samples, error))
+        return false;
     if (!count)
-        return;
+        return true;
     qsort(sampled, count, sizeof *sampled, compare_hits);
     g_autoptr(GHashTable) usual = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i <= count / 2; i++)
@@ -46,4 +48,5 @@ void victims_remove(const Slicer *slicer, GArray *spans, uint64_t typical_ns)
             (all[i].ns >= least_ns && !g_hash_table_contains(usual, all[i].function)))
             g_array_index(spans, CallSpan, kept++) = g_array_index(spans, CallSpan, i);
     g_array_set_size(spans, kept);
+    return true;
 }

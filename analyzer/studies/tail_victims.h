@@ -6,4 +6,4 @@
 #include "analyzer/studies/tail_slices.h"
 
 // Removes the victims from calls that hold far more samples than their time explains.
-void victims_remove(const Slicer *slicer, GArray *spans, uint64_t typical_ns);
+bool victims_remove(const Slicer *slicer, GArray *spans, uint64_t typical_ns, GError **error);

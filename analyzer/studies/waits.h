@@ -90,6 +90,11 @@ const Function *wake_function(WaitGraph *graph, const Wake *wake);
 // is of another process, it names the process too. Free with g_free.
 char *wait_graph_name_thread(WaitGraph *graph, const Thread *thread, const Thread *seen_from);
 
+static inline Wait *thread_wait_at(const ThreadWaits *thread, size_t index)
+{
+    return &g_array_index(thread->waits, Wait, index);
+}
+
 static inline uint64_t wait_duration_ns(const Wait *wait)
 {
     return wait->end_ns - wait->start_ns;

@@ -56,9 +56,7 @@ static const Function *find_main_user(WaitGraph *graph, const Resource *resource
             of_wakes ? wake_function(graph, wait->wake) : wait_function(graph, wait);
         uint64_t ns = GPOINTER_TO_SIZE(g_hash_table_lookup(totals, user)) + wait_duration_ns(wait);
         g_hash_table_insert(totals, (void *)user, GSIZE_TO_POINTER(ns));
-        // DWARF names an inlined lambda so, which tells nobody anything.
-        bool is_nameless = !user || (of_wakes && strcmp(user->name, "operator()") == 0);
-        if (!is_nameless && ns >= best_ns) {
+        if (user && ns >= best_ns) {
             best = user;
             best_ns = ns;
         }

@@ -37,11 +37,6 @@ typedef struct {
 // Of Turn, by start: all on the CPU for which this wait queued. NULL if that is not known.
 const GArray *waits_list_turns(WaitGraph *graph, const Wait *wait);
 
-static inline Wait *thread_wait_at(const ThreadWaits *thread, size_t index)
-{
-    return &g_array_index(thread->waits, Wait, index);
-}
-
 static inline Wake *resource_wake_at(const Resource *resource, size_t index)
 {
     return &g_array_index(resource->wakes, Wake, index);

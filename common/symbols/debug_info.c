@@ -168,6 +168,12 @@ uint64_t debug_info_number(Dwarf_Die *die, unsigned attribute)
     return dwarf_formudata(dwarf_attr_integrate(die, attribute, &value), &number) == 0 ? number : 0;
 }
 
+const char *debug_info_linkage_name(Dwarf_Die *die)
+{
+    return debug_info_string(die, DW_AT_linkage_name)
+               ?: debug_info_string(die, DW_AT_MIPS_linkage_name);
+}
+
 // dwarf_decl_file takes file 0 for none, but in DWARF 5 that is the unit's own.
 char *debug_info_source_file(Dwarf_Die *die)
 {

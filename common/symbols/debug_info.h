@@ -24,3 +24,4 @@ char *debug_info_source_file(Dwarf_Die *die);
 // An attribute of `die`, or of what it is an instance or the definition of; else NULL, or 0.
 const char *debug_info_string(Dwarf_Die *die, unsigned attribute);
 uint64_t debug_info_number(Dwarf_Die *die, unsigned attribute);
+const char *debug_info_linkage_name(Dwarf_Die *die);

@@ -6,6 +6,7 @@
 
 #include "common/cli/command.h"
 #include "common/symbols/debug_info.h"
+#include "common/symbols/scoped_name.h"
 #include "common/symbols/variables.h"
 
 enum {
@@ -30,6 +31,7 @@ struct SymbolizerModule {
     DebugInfo *debug_info;
     bool tried_debug_info;
     GHashTable *locations;
+    GHashTable *scoped_names; // by the address of a DIE
 };
 
 static void module_free(void *data)
@@ -40,6 +42,7 @@ static void module_free(void *data)
     module_file_close(module->symbol_file);
     g_clear_pointer(&module->symbols, g_array_unref);
     g_hash_table_unref(module->locations);
+    g_hash_table_unref(module->scoped_names);
     g_free(module->path);
     g_free(module->build_id);
     g_free(module);
@@ -79,6 +82,7 @@ SymbolizerModule *symbolizer_build(Symbolizer *symbolizer, const ModuleBuild *bu
         module->build_id = g_strdup(build->build_id);
         module->fingerprint = print;
         module->locations = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        module->scoped_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
         g_hash_table_insert(symbolizer->modules, g_steal_pointer(&key), module);
     }
     return module;
@@ -216,12 +220,19 @@ static const char *source_path(Symbolizer *symbolizer, Dwarf_Die *unit, const ch
     return g_string_chunk_insert_const(symbolizer->paths, path);
 }
 
-static SourceFrame frame_of(Dwarf_Die *function)
+static SourceFrame frame_of(SymbolizerModule *module, Dwarf_Die *function)
 {
-    const char *name = debug_info_string(function, DW_AT_linkage_name);
+    const char *name = debug_info_linkage_name(function);
     if (!name)
-        name = debug_info_string(function, DW_AT_MIPS_linkage_name);
-    return (SourceFrame){.function = name ? name : debug_info_string(function, DW_AT_name),
+        name = debug_info_string(function, DW_AT_name);
+    // gcc gives the code of most lambdas no symbol, and this name tells nobody anything.
+    if (g_strcmp0(name, "operator()") == 0) {
+        name = g_hash_table_lookup(module->scoped_names, function->addr);
+        if (!name)
+            g_hash_table_insert(module->scoped_names, function->addr,
+                                (void *)(name = scoped_name_of(function)));
+    }
+    return (SourceFrame){.function = name,
                          .function_line = debug_info_number(function, DW_AT_decl_line)};
 }
 
@@ -279,10 +290,10 @@ static void read_frames(SymbolizerModule *module, uint64_t address, GArray *fram
     if (!info || !debug_info_find_unit(info, address, &unit))
         return;
     if (debug_info_find_function(info, address, &scope)) {
-        g_array_index(frames, SourceFrame, 0) = frame_of(&scope);
+        g_array_index(frames, SourceFrame, 0) = frame_of(module, &scope);
         while (frames->len < DEEPEST_SCOPE && enter_scope(&scope, address, 0)) {
             place_at_call(module->owner, &g_array_index(frames, SourceFrame, 0), &unit, &scope);
-            SourceFrame inlined = frame_of(&scope);
+            SourceFrame inlined = frame_of(module, &scope);
             g_array_prepend_val(frames, inlined);
         }
     }

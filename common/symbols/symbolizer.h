@@ -13,9 +13,10 @@ typedef struct Symbolizer Symbolizer;
 typedef struct SymbolizerModule SymbolizerModule;
 
 typedef struct {
-    const char *function; // mangled; NULL if not known
-    const char *file;     // NULL if not known
-    unsigned line;        // these are 0 if not known
+    const char
+        *function;    // mangled, or as DWARF has it, or like "Queue::start::lambda"; may be NULL
+    const char *file; // NULL if not known
+    unsigned line;    // these are 0 if not known
     unsigned column;
     unsigned discriminator;
     unsigned function_line; // where `function` is declared

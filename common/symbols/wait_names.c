@@ -61,7 +61,7 @@ static const char *const SOURCES[PATTERNS] = {
                  "(mutexlock|lockguard|scopedlock)::|^wait_?(latch|event)",
     [RUNTIME] = "^<?(std|core|alloc|__gnu_cxx|absl|boost|parking_lot\\w*|lock_api|crossbeam\\w*)::|"
                 "^(__gthread_|__libcpp_|__rust_|AbslInternal)",
-    [LAMBDAS] = "operator\\(\\)$|closure",
+    [LAMBDAS] = "operator\\(\\)$|::lambda$|closure",
     [LIBRARIES] = "^(libc|libpthread|librt|libstdc\\+\\+|libc\\+\\+(abi)?|libgcc_s|libgomp|libomp|"
                   "libstd|librecord|liburing|libabsl_\\w+|ld)[-.]",
     [OPENMP] = "^libgomp[-.]",
