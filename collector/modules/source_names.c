@@ -7,6 +7,7 @@
 #include "collector/arch/arch.h"
 #include "collector/system/pages.h"
 #include "common/base/ascii.h"
+#include "common/names/fortran.h"
 #include "common/names/name_set.h"
 #include "common/names/source_name.h"
 #include "common/names/suffixes.h"
@@ -65,7 +66,9 @@ static bool is_mangled(const char *symbol)
 
 static char *demangle_symbol(const char *symbol)
 {
-    if (!is_mangled(symbol) || strlen(symbol) > LONGEST_SYMBOL)
+    if (!is_mangled(symbol))
+        return fortran_demangle(symbol);
+    if (strlen(symbol) > LONGEST_SYMBOL)
         return NULL;
     if (!kept.stack && (kept.stack = pages_allocate(STACK_SIZE)))
         pages_protect(kept.stack, page_size, PROT_NONE);

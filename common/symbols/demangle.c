@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "common/names/fortran.h"
+
 enum {
     // libiberty refuses longer C++ names to protect the stack, unless it is told not to.
     LONGEST_ON_ANY_STACK = DEMANGLE_RECURSION_LIMIT / 2,
@@ -63,7 +65,7 @@ static void run_on_large_stack(Job *job, size_t length)
 static char *demangle_with(const char *symbol, int options)
 {
     if (symbol[0] != '_' || (symbol[1] != 'Z' && symbol[1] != 'R'))
-        return NULL;
+        return fortran_demangle(symbol);
     size_t length = strlen(symbol);
     if (length > LONGEST_SYMBOL)
         return NULL;

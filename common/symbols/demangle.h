@@ -1,5 +1,5 @@
-// Source names for the symbols of C++ and of Rust, in both its schemes. Safe to call from several
-// threads. Free the results with g_free.
+// Source names for the symbols of C++, gfortran and Rust, in both its schemes. Safe to call from
+// several threads. Free the results with g_free.
 #pragma once
 
 // "ns::f(int)", or NULL if `symbol` is not a mangled name or is longer than 64 KiB, or if the

@@ -43,6 +43,9 @@ static void test_names_without_rivals(void)
         {"_Znam", "operator new[]"}, {"_ZN1VlsIiEEvT_", "V::operator<< <…>"},
         {"_Z4pickIiEPFvcET_", "pick<…>"}, {"_ZThn8_N1A1fEv", "thunk to A::f"},
         {"_ZN1A1fEv", "A::f"});
+    EXPECT_TOGETHER({"__mesh_MOD_refine", "mesh::refine"}, {"__mesh_MOD_step.isra.0", "mesh::step"},
+                    {"__mesh_MOD_step._omp_fn.0", "mesh::step [_omp_fn.0]"},
+                    {"__mesh_MOD_", "__mesh_MOD_"}, {"___MOD_x", "___MOD_x"});
 }
 
 static void test_details_only_where_names_collide(void)
