@@ -31,24 +31,64 @@ static bool may_be_idle(WaitGraph *graph, const Wait *wait)
            wait_stacks_use(graph->stacks, wait->stack) != USE_RESULT;
 }
 
-// Whether one traced call woke another thread, and then waited for that thread at this site for the
-// first time. A server's call has the two the other way round.
-static bool awaits_answer(WaitGraph *graph, EventCursor *calls, const Wait *wait, const Site *site)
+// An event loop sends its replies and then polls many descriptors, but expects no answer.
+static bool may_be_for_answer(const Wait *wait)
+{
+    if (wait->kind == WAITED_POLL)
+        return wait->flags & WAIT_POLLS_ONE && wait->resource;
+    return wait->wake || wait->kind == WAITED_SOCKET || wait->kind == WAITED_PIPE;
+}
+
+// When this thread last woke the one that ended its wait; 0 if that is not known.
+static uint64_t find_waking(WaitGraph *graph, const Wait *wait)
 {
     enum { MOST_WAITS_SINCE = 4 };
     const ThreadWaits *other = wait_graph_thread(graph, wait->wake->thread);
-    const Wake *question = NULL;
     size_t next = MIN(thread_waits_find(other, wait->start_ns) + 1, other->waits->len);
-    for (size_t i = next; !question && i-- > less_ns(next, MOST_WAITS_SINCE);) {
+    for (size_t i = next; i-- > less_ns(next, MOST_WAITS_SINCE);) {
         const Wake *wake = thread_wait_at(other, i)->wake;
         if (wake && wake->thread == wait->thread && wake->start_ns < wait->start_ns)
-            question = wake;
+            return wake->start_ns;
     }
-    if (!question)
+    return 0;
+}
+
+// A peer that is not recorded shows no wake. But a traced call that sends, just before the wait,
+// tells as much. Returns its time, or 0.
+static uint64_t find_sending(EventCursor *calls, const Wait *wait)
+{
+    static const char *const SENDERS[] = {"write", "writev", "send", "sendto", "sendmsg", NULL};
+    enum { JUST_BEFORE_NS = 1000000 };
+    uint64_t sent_ns = 0;
+    event_cursor_seek(calls, wait->thread, less_ns(wait->start_ns, JUST_BEFORE_NS), wait->start_ns);
+    for (const Event *call; (call = event_cursor_next(calls)) && call->end_ns <= wait->start_ns;)
+        if (g_strv_contains(SENDERS, call->object.call.function->name))
+            sent_ns = call->start_ns;
+    return sent_ns;
+}
+
+// When this thread asked for what it waits for; 0 if it is not known to have.
+static uint64_t find_question(WaitGraph *graph, EventCursor *calls, const Wait *wait,
+                              const Site *site)
+{
+    if (!wait->wake)
+        return find_sending(calls, wait);
+    // Starting a thread or a process is a question too, but `main` does that once and then rests.
+    if (wait->kind == WAITED_CHILD)
+        return site->last_end_ns ? wait_graph_thread(graph, wait->wake->thread)->first_ns : 0;
+    return find_waking(graph, wait);
+}
+
+// Whether one traced call asked, and then waited at this site for the first time. A server's call
+// has the two the other way round.
+static bool awaits_answer(WaitGraph *graph, EventCursor *calls, const Wait *wait, const Site *site)
+{
+    uint64_t asked_ns = find_question(graph, calls, wait, site);
+    if (!asked_ns)
         return false;
     event_cursor_seek(calls, wait->thread, wait->end_ns, wait->end_ns);
     for (const Event *call; (call = event_cursor_next(calls));)
-        if (call->start_ns <= question->start_ns)
+        if (call->start_ns <= asked_ns)
             return call->start_ns >= site->last_end_ns;
     return false;
 }
@@ -94,7 +134,7 @@ static void judge_thread(WaitGraph *graph, EventCursor *calls, const ThreadWaits
             site->depth = wait_stacks_own_frame(graph->stacks, wait->stack)->depth;
             least_depth = MIN(least_depth, site->depth);
         }
-        if (wait->wake && wait->kind != WAITED_POLL && site->tried < TRIED_WAITS) {
+        if (may_be_for_answer(wait) && site->tried < TRIED_WAITS) {
             site->tried++;
             site->answers += awaits_answer(graph, calls, wait, site);
         }

@@ -85,6 +85,7 @@ enum {
     WAIT_IS_OPEN = 16,      // it still went on at `end_ns`, when the recording or process ended
     WAIT_QUEUED_KNOWN = 32, // else its time on the run queue is in that of the next RunRecord
     WAIT_IS_VAGUE = 64,     // other sockets of the same processes may have the same object
+    WAIT_POLLS_ONE = 128,   // a poll or ppoll that was given a single descriptor
 };
 
 enum { WAIT_MOST_FRAMES = 256, WAIT_LONGEST_NAME = 255 };

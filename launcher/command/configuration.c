@@ -9,6 +9,7 @@
 #include "common/cli/sibling.h"
 #include "common/config/config.h"
 #include "common/elf/api_use.h"
+#include "common/symbols/module_file.h"
 #include "launcher/command/why.h"
 
 // Nobody has looked over these prototypes, so records stay short.
@@ -30,6 +31,35 @@ static char *store(const char *folder, const char *stem, const GString *text)
     else
         return g_steal_pointer(&path);
     return NULL;
+}
+
+static void ask_for_prototypes(const LaunchOptions *options, GPtrArray *command)
+{
+    sibling_add(command, "--args", NULL);
+    sibling_add(command, "--max-depth", POINTERS_FOLLOWED);
+    if (!options->follows_objects) {
+        sibling_add(command, "--no-this", NULL);
+        sibling_add(command, "--max-members", VALUES_OF_A_SMALL_STRUCT);
+    }
+}
+
+// Adds every function that the program's own debug information describes, if it has any.
+static int add_all_prototypes(const LaunchOptions *options, const char *program, GString *text)
+{
+    g_autoptr(ModuleFile) file = module_file_open(program, NULL);
+    if (!file || !file->has_dwarf)
+        return STATUS_SUCCESS;
+    g_autoptr(GPtrArray) command = sibling_command("symbol");
+    sibling_add(command, "--in-file", "*");
+    ask_for_prototypes(options, command);
+    sibling_add(command, "--quiet", NULL);
+    sibling_add(command, "--", NULL);
+    sibling_add(command, program, NULL);
+    g_autofree char *output = NULL;
+    int status = sibling_run(command, &output);
+    if (status == STATUS_SUCCESS)
+        g_string_append(text, output);
+    return status;
 }
 
 static int run_symbol(const LaunchOptions *options, char *const *modules, const GPtrArray *points,
@@ -62,14 +92,8 @@ static int run_symbol(const LaunchOptions *options, char *const *modules, const 
     sibling_add_each(command, "--debug-file", options->debug_files);
     if (options->searches_libraries)
         sibling_add(command, "--libs", NULL);
-    if (options->records_arguments) {
-        sibling_add(command, "--args", NULL);
-        sibling_add(command, "--max-depth", POINTERS_FOLLOWED);
-    }
-    if (options->records_arguments && !options->follows_objects) {
-        sibling_add(command, "--no-this", NULL);
-        sibling_add(command, "--max-members", VALUES_OF_A_SMALL_STRUCT);
-    }
+    if (options->records_arguments)
+        ask_for_prototypes(options, command);
     if (!options->settings.verbose)
         sibling_add(command, "--quiet", NULL);
     sibling_add(command, "--", NULL);
@@ -263,6 +287,10 @@ int configuration_prepare(const LaunchOptions *options, char *const *modules, ch
             return STATUS_FAILURE;
     if (launch_options_need_symbol(options) || why_needs_symbol(options) || points->len) {
         int status = run_symbol(options, modules, points, text);
+        if (status != STATUS_SUCCESS)
+            return status;
+    } else if (why_needs_all_prototypes(options) && *modules) {
+        int status = add_all_prototypes(options, *modules, text);
         if (status != STATUS_SUCCESS)
             return status;
     }

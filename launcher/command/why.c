@@ -55,6 +55,11 @@ bool why_needs_symbol(const LaunchOptions *options)
     return why_function(options) && !span_options_define(options, options->why);
 }
 
+bool why_needs_all_prototypes(const LaunchOptions *options)
+{
+    return options->why && !why_function(options) && !options->pid && options->records_arguments;
+}
+
 void why_propose_settings(LaunchOptions *options)
 {
     bool is_known = why_function(options) || looks_first(options);

@@ -17,5 +17,8 @@ bool why_look_first(LaunchOptions *options);
 const char *why_function(const LaunchOptions *options);
 // Whether that is a function for `symbol` to find, and no span.
 bool why_needs_symbol(const LaunchOptions *options);
+// Whether the function is chosen only after the run, so that all of the program's need their
+// arguments recorded.
+bool why_needs_all_prototypes(const LaunchOptions *options);
 // Adds the section that traces everything else to a configuration.
 void why_add_section(const LaunchOptions *options, GString *configuration);

@@ -6,8 +6,8 @@ import struct
 
 import pytest
 from exporting import ask_firefox_profiler, export, read_firefox_functions, read_trace
-from handmade_waits import (FILE, FUTEX, MS, OPEN, OTHER_END, SLEEP, SOCKET, TIMED_OUT, VAGUE, call,
-                            lock, path_of, run, slowest_path, wait, wake, write_waits)
+from handmade_waits import (FILE, FUTEX, MS, OPEN, OTHER_END, POLLS_ONE, SLEEP, SOCKET, TIMED_OUT,
+                            VAGUE, call, lock, path_of, run, slowest_path, wait, wake, write_waits)
 
 LOCK = "a lock used by [put]"
 
@@ -189,6 +189,26 @@ def test_waiting_for_an_answer_or_under_a_wanted_lock_is_not_idle(work):
         31: [wait(0, 49, SLEEP, "retry"), wake(50, lock())]})
     assert {row["object"]: row["idle"] for row in work.table("--waits")} == {
         "127.0.0.1:5432": "no", "127.0.0.1:40000": "yes", LOCK: "no", "": "no"}
+
+
+@pytest.mark.parametrize("waited, sends_at, idle", [
+    (SOCKET, 0.5, "no"), (SOCKET | {"kind": "poll", "flags": POLLS_ONE}, 0.5, "no"),
+    (SOCKET | {"kind": "poll"}, 0.5, "yes"), (SOCKET, 5.5, "yes")],
+    ids=["read", "poll", "event-loop", "server"])
+def test_a_peer_that_is_not_recorded_is_asked_by_sending(work, waited, sends_at, idle):
+    write_waits(work, {10: [each for at in range(10, 100, 10) for each in (
+        call("step", at, at + 6), call("send", at + sends_at, at + sends_at + 0.1),
+        wait(at + 1, at + 5, waited))]})
+    assert [row["idle"] for row in work.table("--waits")] == [idle]
+
+
+def test_the_kernels_work_for_a_file_is_told_alike_by_the_path_and_the_finding(work):
+    write_waits(work, {10: [*(call("handle", at / 10, at / 10 + 0.01) for at in range(50)),
+                            call("handle", 10, 20), wait(10, 20, FILE, "flush", running=7)]})
+    assert slowest_path(work) == [
+        "waited 10.0 ms for /data/a log in [flush] (the kernel computed for 7.00 ms of that)"]
+    assert "100% of the extra time is file I/O on /data/a log" in work.tool(
+        "analyze", "--tail", "handle").stdout
 
 
 def test_trees_of_waits(work):

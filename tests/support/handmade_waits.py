@@ -7,7 +7,7 @@ from handmade import Ledger, call_line, write_hook_list, write_thread
 MS = 1_000_000
 # Code in a module that cannot be found is named after the module, so these stand for functions.
 PLACES = ["loop", "get", "put", "flush", "retry"]
-TIMED_OUT, OPEN, QUEUED_KNOWN, VAGUE = 2, 16, 32, 64
+TIMED_OUT, OPEN, QUEUED_KNOWN, VAGUE, POLLS_ONE = 2, 16, 32, 64, 128
 
 
 def address(place):

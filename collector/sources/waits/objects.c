@@ -293,6 +293,7 @@ static void describe_by_role(const Description *it, Role role)
     case ROLE_FUTEX_LIST:
         return describe_futex_list(it);
     case ROLE_POLL:
+        wait->flags |= arguments[1] == 1 ? WAIT_POLLS_ONE : 0;
         return describe_poll(it, polls_ready_in_list);
     case ROLE_SELECT:
         return describe_poll(it, polls_ready_in_sets);
