@@ -58,6 +58,12 @@ static void add_unfinished(PathFinder *finder, const PathSegment *segment)
     }
 }
 
+// Where a wait for pages lies is a guess, and the thread may well have run there.
+static bool is_shown_by_samples(const PathSegment *segment)
+{
+    return segment_computes(segment) || (segment->wait && segment->wait->is_for_pages);
+}
+
 static void read_events(PathFinder *finder, const PathSegment *segment)
 {
     g_array_set_size(finder->calls, 0);
@@ -68,7 +74,7 @@ static void read_events(PathFinder *finder, const PathSegment *segment)
         if (event->kind == EVENT_CALL) {
             SeenCall call = {event->object.call.function, event->start_ns, event->end_ns};
             g_array_append_val(finder->calls, call);
-        } else if (segment_computes(segment)) {
+        } else if (is_shown_by_samples(segment)) {
             SeenSample sample = {event->stack, event->start_ns, event->object.sample.cpu_ns};
             g_array_append_val(finder->samples, sample);
         }
@@ -189,7 +195,7 @@ const GArray *critical_path_resolve(PathFinder *finder, const PathSegment *segme
     sweep_calls(finder, segment);
     if (finder->samples->len)
         divide_among_samples(finder->parts);
-    for (size_t i = 0; segment->wait && i < finder->parts->len; i++)
+    for (size_t i = 0; segment->wait && !segment->wait->is_for_pages && i < finder->parts->len; i++)
         g_array_index(finder->parts, PathPart, i).stack = segment->wait->stack;
     g_array_sort(finder->parts, compare_longest_first);
     return finder->parts;

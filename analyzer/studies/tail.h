@@ -69,14 +69,19 @@ typedef struct {
     TailWait first, last;
     GPtrArray *site; // of Function: where the call waited, as in `chain`
     char *thread;    // that other thread
+    char *starting;  // with `is_unrecorded`, the processes that start: "sh and gzip"; may be NULL
     TailWait end;    // the wait in which the time was spent, if the thread did not run
     // Of Function, down to the deepest that holds the time. NULL stands for some that are left out.
     GPtrArray *chain;
     size_t whole; // so many of those have all the time, and the others most of it
     char *line;   // "file.c:12", in `line_function`; may be NULL
     const Function *line_function;
-    uint64_t faults; // extra page faults in a call, if they matter
+    // If the chain is empty, and the time is in many callees that each have little; else NULL.
+    const Function *largest_of_many;
+    enum { FAULTS_DO_NOT_MATTER, FAULTS_MAY_MATTER, FAULTS_MATTER } faulting;
+    uint64_t faults; // extra page faults in a call, if they matter and are well counted
     bool is_sampled, is_unrecorded;
+    bool spins;            // the time is in a runtime's function that waits on the CPU
     bool throws;           // most of the time goes to unwinding for exceptions
     bool is_ordinary_work; // in a traced function that only slow calls run, and no way of waiting
     bool pages;            // much of it may have gone to page faults that read from disk

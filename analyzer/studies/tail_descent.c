@@ -6,6 +6,8 @@
 static const double NEARLY_ALL = 0.95, MOST = 0.5;
 // A function with less of the typical calls' time is one that they hardly run.
 static const double RARE = 0.02;
+// If no callee has this much of the time, their number is the cause, and none of them.
+static const double SCATTERED = 0.15;
 
 void terms_add(GArray *terms, const Slices *slices, double scale)
 {
@@ -69,15 +71,30 @@ Sum terms_find_heaviest(const GArray *terms)
     return best;
 }
 
+// Samples that are too few to tell of any function leave their time to the studied one.
+static bool is_own_time(const Term *term, bool trusts_samples)
+{
+    return !(trusts_samples ? term->slice->functions->len : term->slice->traced);
+}
+
+static bool has_samples_of_own_time(const GArray *terms)
+{
+    uint64_t samples = 0;
+    for (const Term *term = term_at(terms, 0); term < term_at(terms, terms->len); term++)
+        samples += term->scale > 0 && !term->slice->traced ? term->slice->samples : 0;
+    return samples >= LEAST_SAMPLES;
+}
+
 void descent_narrow(Descent *descent, const Function *function, GArray *others)
 {
+    bool trusts_samples = function || has_samples_of_own_time(descent->terms);
     size_t kept = 0;
     for (size_t i = 0; i < descent->terms->len; i++) {
         Term term = *term_at(descent->terms, i);
         guint index = 0;
         bool stays = function ? g_ptr_array_find(term.slice->functions, function, &index) &&
                                     index >= term.depth
-                              : term.depth == term.slice->functions->len;
+                              : is_own_time(&term, trusts_samples);
         term.depth = stays && function ? index + 1 : 0;
         if (stays)
             g_array_index(descent->terms, Term, kept++) = term;
@@ -90,9 +107,10 @@ void descent_narrow(Descent *descent, const Function *function, GArray *others)
 
 static double sum_own_time(const GArray *terms)
 {
+    bool trusts_samples = has_samples_of_own_time(terms);
     double ns = 0;
     for (const Term *term = term_at(terms, 0); term < term_at(terms, terms->len); term++)
-        ns += term->slice->functions->len ? 0 : term_ns(term);
+        ns += is_own_time(term, trusts_samples) ? term_ns(term) : 0;
     return ns;
 }
 
@@ -150,6 +168,10 @@ void descent_run(Descent *descent, GArray *others)
     if (sum_own_time(descent->terms) > next.extra) {
         descent_narrow(descent, NULL, others);
         descent->traced_sum = descent->sum;
+        return;
+    }
+    if (next.is_traced && next.extra < SCATTERED * descent->sum.extra) {
+        descent->largest_of_many = next.function;
         return;
     }
     const double least = DOMINANT * next.extra;

@@ -34,8 +34,9 @@ typedef struct {
     GArray *terms;    // that the chain still covers
     GPtrArray *chain; // of Function, the outermost first
     size_t whole;     // how many of those have all the terms' time, and not just most
-    Sum sum;          // of the terms
-    Sum traced_sum;   // the same where the chain had only traced functions
+    const Function *largest_of_many; // if the chain is empty since no callee has much of the time
+    Sum sum;                         // of the terms
+    Sum traced_sum;                  // the same where the chain had only traced functions
 } Descent;
 
 void terms_add(GArray *terms, const Slices *slices, double scale);
@@ -47,7 +48,8 @@ const Slice *terms_vote(const GArray *terms, size_t offset, bool *is_majority);
 #define VOTE(terms, member, is_majority)                                                           \
     (terms_vote(terms, offsetof(SliceKey, member), is_majority)->key)
 
-// Keeps the terms that go on to the function, or if it is NULL those that end here. The terms that
+// Keeps the terms that go on to the function, or if it is NULL those of the studied
+// one's own code. The terms that
 // fall by the way go to `others`.
 void descent_narrow(Descent *descent, const Function *function, GArray *others);
 // Narrows the terms as far as one chain holds their time, and fills in the rest of the descent.
@@ -78,4 +80,12 @@ static inline bool function_is_nameless(const Function *function)
 static inline bool descent_is_runtime(const Descent *descent, const Function *function)
 {
     return wait_stacks_is_runtime(descent->slicer->graph->stacks, function);
+}
+
+// Has a name, and lies in the same module as the studied function. A span has no module.
+static inline bool descent_is_familiar(const Descent *descent, const Function *function)
+{
+    const Function *studied = descent->slicer->function;
+    return (studied->span_rule || modules_are_builds_of_one(function->module, studied->module)) &&
+           !function_is_nameless(function) && !descent_is_runtime(descent, function);
 }

@@ -5,8 +5,6 @@
 #include "analyzer/studies/tail_descent.h"
 
 enum { MOST_NAMES = 4, LEAST_POLLS = 2 };
-// A page fault takes 0.2 to 10 us, the most in a virtual machine. Rarer ones cannot matter.
-static const double MOST_NS_PER_FAULT = 30000;
 
 static char *describe_line(const Stack *stack, const Function *function)
 {
@@ -41,14 +39,6 @@ static char *find_line(const GArray *terms, const Function *function)
     return best_ns >= DOMINANT * all_ns ? g_steal_pointer(&best) : NULL;
 }
 
-// Has a name, and lies in the same module as the studied function. A span has no module.
-static bool is_familiar(const Descent *descent, const Function *function)
-{
-    const Function *studied = descent->slicer->function;
-    return (studied->span_rule || modules_are_builds_of_one(function->module, studied->module)) &&
-           !function_is_nameless(function) && !descent_is_runtime(descent, function);
-}
-
 // Whether it only leads on to the function in which the chain ends. Of a runtime's functions, the
 // first tells, and the last before another module, such as a container's before malloc.
 static bool is_on_the_way(const Descent *descent, const GPtrArray *chain, size_t index)
@@ -61,13 +51,26 @@ static bool is_on_the_way(const Descent *descent, const GPtrArray *chain, size_t
             function->module == ((const Function *)chain->pdata[index + 1])->module);
 }
 
+// The outermost traced call that typical calls hardly make, or NULL. Samples cannot tell that of a
+// short function, as few of them hit its typical calls.
+static const Function *find_detour(const Descent *descent)
+{
+    const Function *detour = NULL;
+    for (const TreeNode *call = VOTE(descent->terms, calls, NULL).calls;
+         call && call->function && call->function != descent->slicer->function; call = call->parent)
+        if (slices_hardly_run(descent->typical, call->function) &&
+            !function_is_nameless(call->function))
+            detour = call->function;
+    return detour;
+}
+
 // The chain from `first` on, or from where it leaves the way of typical calls. A long one keeps its
-// two ends, the last function that the user knows, and the one that this called.
+// two ends, the detour, the last function that the user knows, and the one that this called.
 static GPtrArray *shorten(const Descent *descent, const GPtrArray *chain, size_t first)
 {
     size_t familiar = chain->len, telling = 0, told = 0;
     for (size_t i = 0; i < chain->len; i++)
-        familiar = is_familiar(descent, chain->pdata[i]) ? i : familiar;
+        familiar = descent_is_familiar(descent, chain->pdata[i]) ? i : familiar;
     while (first + 1 < chain->len && !descent_is_runtime(descent, chain->pdata[first]) &&
            (!slices_hardly_run(descent->typical, chain->pdata[first]) ||
             function_is_nameless(chain->pdata[first])))
@@ -75,14 +78,15 @@ static GPtrArray *shorten(const Descent *descent, const GPtrArray *chain, size_t
     first = MIN(first, familiar);
     for (size_t i = first; i < chain->len; i++)
         telling += !is_on_the_way(descent, chain, i);
+    const Function *detour = find_detour(descent);
     GPtrArray *shown = g_ptr_array_new();
     for (size_t i = first; i < chain->len; i++) {
         bool is_telling = !is_on_the_way(descent, chain, i);
         told += is_telling;
         bool is_at_end =
             telling <= MOST_NAMES + 1 || told <= MOST_NAMES / 2 || told + MOST_NAMES / 2 > telling;
-        bool is_shown =
-            i == first || i == familiar || (is_telling && (is_at_end || i == familiar + 1));
+        bool is_shown = i == first || i == familiar || chain->pdata[i] == detour ||
+                        (is_telling && (is_at_end || i == familiar + 1));
         if (is_shown || shown->pdata[shown->len - 1])
             g_ptr_array_add(shown, is_shown ? chain->pdata[i] : NULL);
     }
@@ -100,9 +104,13 @@ static size_t find_start(const Descent *descent, GPtrArray *chain, const char *t
         last--;
     if (!g_ptr_array_find(chain, VOTE(descent->terms, let_go, NULL).let_go, &first))
         first = last >= MOST_NAMES ? last + 1 - MOST_NAMES : 0;
-    const char *title = function_title(chain->pdata[first]);
-    g_autofree char *namesake = g_strdup_printf("thread %s (", title);
-    return MIN(first + (g_str_has_prefix(thread, namesake) || g_str_equal(title, "main")), last);
+    for (guint i = first; i <= last; i++) {
+        const char *title = function_title(chain->pdata[i]);
+        g_autofree char *namesake = g_strdup_printf("thread %s (", title);
+        if (g_str_has_prefix(thread, namesake) || g_str_equal(title, "main"))
+            return MIN(i + 1, last);
+    }
+    return MIN(first, last);
 }
 
 // Splits the shown chain behind the last function that has all of the part's time.
@@ -141,6 +149,27 @@ static GPtrArray *cut_wrappers(const Descent *descent)
     return chain;
 }
 
+// A command is often started through a shell, so all that take a fair part of the time are named.
+static char *name_starting_processes(const Descent *descent, const Process *own)
+{
+    static const double FAIR_PART = 0.1;
+    g_autoptr(GHashTable) totals = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (size_t i = 0; i < descent->terms->len; i++) {
+        const Term *term = term_at(descent->terms, i);
+        const Process *process = term->slice->key.thread->process;
+        if (process == own || !*process->name || term->scale < 0)
+            continue;
+        double *ns = g_hash_table_lookup(totals, process->name),
+               least_ns = FAIR_PART * descent->sum.extra;
+        if (!ns)
+            g_hash_table_insert(totals, (void *)process->name, ns = g_new0(double, 1));
+        if (*ns < least_ns && (*ns += term_ns(term)) >= least_ns)
+            g_string_append_printf(names, "%s%s", names->len ? " and " : "", process->name);
+    }
+    return names->len ? g_strdup(names->str) : NULL;
+}
+
 static void describe_place(const Descent *descent, TailPart *part)
 {
     bool is_majority;
@@ -150,6 +179,8 @@ static void describe_place(const Descent *descent, TailPart *part)
             wait_graph_name_thread(descent->slicer->graph, key.thread, key.caller);
         part->thread = g_strconcat(name, is_majority ? "" : " or another", NULL);
     }
+    if (part->is_unrecorded)
+        part->starting = name_starting_processes(descent, key.caller->process);
     g_autoptr(GPtrArray) chain = cut_wrappers(descent);
     part->chain = shorten(descent, chain, find_start(descent, chain, part->thread));
     if (part->chain->len)
@@ -185,6 +216,32 @@ static bool is_ordinary_work(const Descent *descent)
     return true;
 }
 
+// A page fault takes 0.2 to 10 us, the most in a virtual machine, so much rarer ones cannot matter.
+// They are counted by the millisecond or so. In less than several times that, their number is a
+// guess, and unless they can explain all of the time they may have come just before it.
+static void judge_faults(const Sum *sum, TailPart *part)
+{
+    static const double LONGEST_FAULT_NS = 10000, LEAST_PART = 1.0 / 3, WELL_COUNTED_NS = 4000000;
+    double most_ns = sum->faults * LONGEST_FAULT_NS;
+    bool is_well_counted = sum->extra >= WELL_COUNTED_NS;
+    if (sum->faults < 1 || most_ns < LEAST_PART * sum->extra)
+        return;
+    part->faulting = is_well_counted || most_ns >= sum->extra ? FAULTS_MATTER : FAULTS_MAY_MATTER;
+    part->faults = is_well_counted ? round(sum->faults) : 0;
+}
+
+// These functions of runtimes use the CPU for long only while they wait.
+static bool spins(const Descent *descent)
+{
+    for (size_t i = 0; i < descent->whole; i++)
+        if (g_regex_match_simple(
+                "^(pthread_spin_lock$|GOMP_(barrier|(critical|critical_name|atomic)_start)|"
+                "omp_set_(nest_)?lock|__kmpc_(critical|barrier))",
+                ((const Function *)descent->chain->pdata[i])->name, G_REGEX_RAW, 0))
+            return true;
+    return false;
+}
+
 TailPart descent_describe(const Descent *descent)
 {
     bool is_majority;
@@ -204,18 +261,19 @@ TailPart descent_describe(const Descent *descent)
     part.site = shorten(descent, site, 0);
     describe_place(descent, &part);
     part.is_ordinary_work = is_ordinary_work(descent);
+    part.largest_of_many = descent->largest_of_many;
+    part.spins = spins(descent);
     part.throws = descent_mostly_unwinds(descent);
     part.polls = part.end.kind == WAITED_SLEEP && descent->sum.segments >= LEAST_POLLS;
-    if (descent->sum.faults >= MAX(descent->sum.extra / MOST_NS_PER_FAULT, 1))
-        part.faults = round(descent->sum.faults);
+    judge_faults(&descent->sum, &part);
     return part;
 }
 
 void tail_part_clear(void *data)
 {
     TailPart *part = data;
-    char *texts[] = {part->first.object, part->last.object, part->end.object, part->thread,
-                     part->line};
+    char *texts[] = {part->first.object, part->last.object, part->end.object,
+                     part->thread,       part->starting,    part->line};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     g_ptr_array_unref(part->site);

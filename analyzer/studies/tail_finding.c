@@ -58,11 +58,21 @@ static void append_chain(const Wording *wording, const TailPart *part)
     append_functions(wording, chain, part->whole + !chain->pdata[part->whole], chain->len, part);
 }
 
+static bool append_many(const Wording *wording, const TailPart *part)
+{
+    if (part->largest_of_many) {
+        g_string_append(wording->text, " in many functions, none with much of it; the largest is ");
+        append_name(wording, function_title(part->largest_of_many));
+    }
+    return part->largest_of_many;
+}
+
 // What the ranked causes know of the self time in which the part ends.
 static const Cause *find_self_time(const Tail *tail, const TailPart *part)
 {
     const Function *deepest = tail_part_deepest(part);
-    for (size_t i = 0; tail_part_computes(part) && !part->is_sampled && i < tail->causes->len;
+    for (size_t i = 0; tail_part_computes(part) && !part->is_sampled && !part->largest_of_many &&
+                       i < tail->causes->len;
          i++) {
         const Cause *cause = &g_array_index(tail->causes, Cause, i);
         if (deepest ? cause->kind == CAUSE_CALLEE &&
@@ -98,6 +108,13 @@ static void append_other_thread(const Wording *wording, const TailPart *part,
         g_string_append(text, "the same wait");
     else
         append_first_wait(wording, part);
+    if (part->starting) {
+        g_string_append(text, ", while ");
+        append_name(wording, part->starting);
+        g_string_append_printf(text, " %s (loading the collector makes that slower)",
+                               strstr(part->starting, " and ") ? "start" : "starts");
+        return;
+    }
     if (part->last.object)
         append_wait(wording, ", behind another thread's wait for ", &part->last);
     bool is_same_thread = is_same_wait && !g_strcmp0(previous->thread, part->thread);
@@ -111,6 +128,8 @@ static void append_other_thread(const Wording *wording, const TailPart *part,
         append_wait(wording, "waits for ", &part->end);
     else
         g_string_append(text, part->end.object ? "sleeps" : "runs");
+    if (append_many(wording, part))
+        return;
     if (part->chain->len)
         g_string_append(text, part->end.object ? " in " : " ");
     append_chain(wording, part);
@@ -119,8 +138,9 @@ static void append_other_thread(const Wording *wording, const TailPart *part,
 bool tail_part_may_be_throttled(const Tail *tail, const TailPart *part)
 {
     const GPtrArray *all = tail->function->recording->functions;
-    for (size_t i = 0;
-         tail_part_computes(part) && !part->chain->len && !part->is_sampled && i < all->len; i++)
+    for (size_t i = 0; tail_part_computes(part) && !part->chain->len && !part->largest_of_many &&
+                       !part->is_sampled && i < all->len;
+         i++)
         if (((const Function *)all->pdata[i])->throttled_ns)
             return true;
     return false;
@@ -128,6 +148,9 @@ bool tail_part_may_be_throttled(const Tail *tail, const TailPart *part)
 
 static void append_own_thread(const Wording *wording, const TailPart *part)
 {
+    static const char *const COMPUTING[] = {[FAULTS_DO_NOT_MATTER] = "computing",
+                                            [FAULTS_MAY_MATTER] = "computing or page faults",
+                                            [FAULTS_MATTER] = "page faults and computing"};
     GString *text = wording->text;
     if (part->end.object && part->end.kind != WAITED_SLEEP)
         append_wait(wording, part->end.kind == WAITED_FILE ? "file I/O on " : "a wait for ",
@@ -138,12 +161,16 @@ static void append_own_thread(const Wording *wording, const TailPart *part)
         g_string_append(text, "page faults that read from disk,");
     else if (part->throws)
         g_string_append(text, "throwing exceptions");
+    else if (part->spins)
+        g_string_append(text, "spinning");
     // Only with waits is it known that the thread was on the CPU.
     else if (wording->tail->function->recording->has_waits)
-        g_string_append(text, part->faults ? "page faults and computing" : "computing");
+        g_string_append(text, COMPUTING[part->faulting]);
     else
         g_string_append(text, "spent");
     if (part->end.kind == WAITED_CPU)
+        return;
+    if (append_many(wording, part))
         return;
     g_string_append(text, part->chain->len ? " in " : " in its own code");
     append_chain(wording, part);

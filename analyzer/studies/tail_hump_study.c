@@ -22,11 +22,15 @@ enum {
     LONGEST_NOISE_NS = 20000000,
     // Nor do cold caches, as in the first call after a thread has slept.
     LONGEST_COLDNESS_NS = 50000,
-    // With less time in typical calls, samples do not show what other threads do during them.
+    // Samples do not show where less time than this goes.
     LEAST_SAMPLED_NS = 20000000,
 };
 // Nor do they take more than this part of all the time.
 static const double MOST_NOISE = 0.06;
+// A call is our doing if the collector is known to have had so much of its extra time. What goes
+// with a pause is not logged, such as the first touch of our pages. So a call that has too few like
+// it to bear out another cause needs less.
+static const double OURS = 0.5, OURS_IF_LONE = 0.25;
 // Of the first hump's extra time, what another needs to be told. Waiting for a CPU happens to
 // every program, and needs more.
 static const double NOTABLE = 0.02, NOTABLE_FOR_CPU = 0.25;
@@ -149,7 +153,8 @@ void hump_study_gather(HumpStudy *study, const Call *call, CallClass class, uint
     members->outer_calls += nested_calls >= MAX(study->tail->all_calls / OUTER_PART, LEAST_NESTED);
     uint64_t own_ns = call->pause_ns +
                       throttling_excess_ns(call->thread->process, call->enter_ns, call->leave_ns);
-    if (2 * own_ns >= call->duration_ns - study->tail->typical_ns) {
+    bool is_lone = hump_at(study, members - study->members)->calls < LEAST_REPEATS;
+    if (own_ns >= (is_lone ? OURS_IF_LONE : OURS) * (call->duration_ns - study->tail->typical_ns)) {
         offer(&members->own, call);
         members->net_ns += call->duration_ns - MIN(call->pause_ns, call->duration_ns);
         return;
@@ -178,18 +183,22 @@ static const TailPart *main_part(const Hump *hump)
     return hump->parts && hump->parts->len ? &g_array_index(hump->parts, TailPart, 0) : NULL;
 }
 
-// Whatever strikes at random lands where the time is anyway.
+// Whatever strikes at random lands where the time is anyway, also on a thread that calls wait for.
 static bool is_spread_as_usual(const Hump *hump)
 {
     // A few hits may all land in code that has only this much of a typical call's time.
     static const double WITHIN_CHANCE = 0.1;
+    // Noise also leaves small parts in odd places.
+    static const double LEAST_TELLING = 0.2;
     double usual = 0, other = 0;
     for (size_t i = 0; i < hump->parts->len; i++) {
         const TailPart *part = &g_array_index(hump->parts, TailPart, i);
         double by_chance = hump->calls < LEAST_REPEATS ? WITHIN_CHANCE : part->share / 2;
-        bool is_usual = tail_part_computes(part) && !part->faults && !part->pages &&
+        bool is_usual = !part->end.object && !part->is_unrecorded &&
+                        part->faulting != FAULTS_MATTER && !part->pages &&
                         part->typical_share >= by_chance;
-        *(is_usual ? &usual : &other) += part->share;
+        if (is_usual || !i || part->share >= LEAST_TELLING)
+            *(is_usual ? &usual : &other) += part->share;
     }
     return usual > other;
 }
@@ -352,8 +361,10 @@ static bool is_sure(const HumpStudy *study, const Hump *hump, double least_ns)
                hump->extra_ns >= NOTABLE_FOR_COLLECTOR * least_ns;
     if (hump->verdict != HUMP_EXPLAINED || hump->is_mostly_ours)
         return false;
+    // Among such short calls, a few samples are those of victims, and show the usual code.
+    bool is_barely_sampled = main_part(hump)->is_sampled && hump->extra_ns < LEAST_SAMPLED_NS;
     if (hump->median_ns - study->tail->typical_ns < LONGEST_COLDNESS_NS &&
-        main_part(hump)->share < BEYOND_COLDNESS)
+        (main_part(hump)->share < BEYOND_COLDNESS || is_barely_sampled))
         return false;
     return !is_spread_as_usual(hump) || (hump->calls >= LEAST_REPEATS &&
                                          hump->median_ns >= BEYOND_NOISE * study->tail->typical_ns);

@@ -81,6 +81,13 @@ GArray *tail_find_parts(const Slicer *slicer, const Slices *slow, const Slices *
     return parts;
 }
 
+// A library's function says less than the program's own that called it.
+static bool is_as_telling(const Descent *descent, const Function *callee, const Function *caller)
+{
+    return descent_is_familiar(descent, caller) ? descent_is_familiar(descent, callee)
+                                                : !descent_is_runtime(descent, callee);
+}
+
 char *tail_find_correlation(const Slicer *slicer, const Slices *slow, const Slices *typical,
                             const Function *except)
 {
@@ -103,7 +110,7 @@ char *tail_find_correlation(const Slicer *slicer, const Slices *slow, const Slic
         if (next.extra + next.typical < LEAST_CONTRAST * next.typical)
             continue;
         for (Sum inner; (inner = terms_find_heaviest(terms)).extra >= ALIKE * next.extra &&
-                        !descent_is_runtime(&descent, inner.function);)
+                        is_as_telling(&descent, inner.function, next.function);)
             descent_narrow(&descent, (next = inner).function, others);
         SliceKey key = VOTE(terms, thread, NULL);
         g_autofree char *thread = wait_graph_name_thread(slicer->graph, key.thread, key.caller);

@@ -6,8 +6,10 @@
 enum { MOST_NEIGHBOURS = 32, MOST_NEIGHBOURED_CALLS = 250 };
 // Samples miss some time, such as that of page faults. They stand for at most this much of theirs.
 static const double MOST_STRETCH = 2;
-// Calls that hold this many times their due of samples were chosen by being sampled.
-static const double SAMPLING_BIAS = 3;
+// Calls that hold this many times their due of samples were chosen by being sampled. Among many
+// samples, a smaller excess is beyond chance too.
+static const double SAMPLING_BIAS = 3, BIAS_AMONG_MANY = 2;
+enum { MANY_SAMPLES = 30 };
 
 typedef struct {
     const Slicer *slicer;
@@ -268,7 +270,8 @@ Slices *slices_of_paths(const Slicer *slicer, const GArray *spans)
         slices->ns += span->leave_ns - span->enter_ns;
         slices->paging_ns += bound_paging(slicer->graph, span);
     }
-    slices->is_due_to_samples = cutting.sampled_ns > SAMPLING_BIAS * slices->ns;
+    double bias = slices->samples >= MANY_SAMPLES ? BIAS_AMONG_MANY : SAMPLING_BIAS;
+    slices->is_due_to_samples = cutting.sampled_ns > bias * slices->ns;
     return end_cutting(&cutting);
 }
 

@@ -150,7 +150,7 @@ static void add_range(GPtrArray *traits, const char *name, ValueTest test, doubl
     g_ptr_array_add(traits, g_memdup2(&trait, sizeof trait));
 }
 
-// Each range takes in nine tenths of the slow calls, or half of them.
+// Each range takes in all the slow calls, nine tenths of them, or half.
 static void choose_ranges(void *name, void *data, void *traits)
 {
     Sample *kept = data;
@@ -159,6 +159,7 @@ static void choose_ranges(void *name, void *data, void *traits)
     qsort(numbers, count, sizeof(double), compare_doubles);
     if (numbers[0] == numbers[count - 1])
         return;
+    add_range(traits, name, IS_AT_LEAST, numbers[0]);
     add_range(traits, name, IS_AT_LEAST, numbers[count / 10]);
     add_range(traits, name, IS_AT_LEAST, numbers[count / 2]);
     add_range(traits, name, IS_AT_MOST, numbers[count - 1 - count / 10]);

@@ -59,7 +59,8 @@ static const char *const SOURCES[PATTERNS] = {
                  "(timed_?|read_?|write_?|rd|wr)?"
                  "((un)?lock|wait|signal|broadcast|notify|post)(_?(all|one|internal|slow))?$|"
                  "(mutexlock|lockguard|scopedlock)::|^wait_?(latch|event)",
-    [RUNTIME] = "^<?(std|core|alloc|__gnu_cxx|absl|boost|parking_lot\\w*|lock_api|crossbeam\\w*)::|"
+    [RUNTIME] = "^<?(std|core|alloc|hashbrown|__gnu_cxx|absl|boost|parking_lot\\w*|lock_api|"
+                "crossbeam\\w*)::|"
                 "^(__gthread_|__libcpp_|__rust_|AbslInternal)",
     [LAMBDAS] = "operator\\(\\)$|::lambda$|closure",
     [LIBRARIES] = "^(libc|libpthread|librt|libstdc\\+\\+|libc\\+\\+(abi)?|libgcc_s|libgomp|libomp|"
@@ -125,5 +126,5 @@ bool source_is_of_system(const char *file)
 {
     return file && (strstr(file, "/include/c++/") || g_str_has_prefix(file, "/usr/include/") ||
                     g_str_has_prefix(file, "/rustc/") || strstr(file, "/library/std/src/") ||
-                    strstr(file, "/library/core/src/"));
+                    strstr(file, "/library/core/src/") || g_str_has_prefix(file, "/rust/deps/"));
 }

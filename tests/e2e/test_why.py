@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+from harness import PROGRAMS
 from live import allow_attaching
 from served import MS, US, finding, write, write_calls
 
@@ -28,6 +29,29 @@ def why(work, *arguments):
 def test_a_lock_leads_to_what_its_holder_does(work, tails):
     assert re.search(r"a wait for table_lock, while thread keep_house \(\d+\) sleeps in "
                      r"retry_later \(tails.c:\d+\)", why(work, "serve", "--", tails, "lock"))
+
+
+def test_an_inlined_lambda_is_named_for_the_function_that_declares_it(work):
+    text = why(work, "serve", "--", work.compile("lambda_holder.cpp", "-g"))
+    assert re.search(r"sleeps in Cache::start_pruning::lambda \(lambda_holder.cpp:\d+\)", text)
+
+
+def test_a_procedure_of_a_fortran_module_is_found_by_its_plain_name(work):
+    program = work.compile("tails.c", "-Dserve=__mesh_MOD_advance", "-Dretry_later=__io_MOD_retry")
+    text = why(work, "advance", "--", program, "lock")
+    assert text.startswith("Slow calls of mesh::advance take") and "sleeps in io::retry" in text
+
+
+def test_a_command_is_named_with_the_shell_that_starts_it(work, tails):
+    work.machine.require_kernel("exec")
+    text = why(work, "serve", "--", tails, "command")
+    assert re.search(r"a wait for a process's end in run_hook.*(sleep start|process sleep)", text)
+
+
+def test_a_containers_rare_work_is_named_among_its_inlined_functions(work):
+    work.run("rustc", "-O", "-g", PROGRAMS / "rehashing.rs")
+    text = why(work, "serve", "--", "./rehashing")
+    assert "reserve_rehash" in text or "a wait for a CPU" in text
 
 
 def test_a_single_stall_and_a_hump_are_told_apart(work, tails):
@@ -76,6 +100,11 @@ def test_exceptions_are_found_among_calls_that_samples_made_slow(work):
 def test_auto_takes_the_outermost_function_that_does_not_wait_for_input(work, tails):
     report = work.tool("record", "--why", "auto", "--", tails, "sleeps").stderr
     assert "took serve, the outermost" in report and "a sleep in resolve_name" in report
+    assert "100% of them had is_rare = 1" in report
+
+
+def test_auto_does_not_take_a_wait_for_a_helper_as_one_for_input(work, tails):
+    assert "took serve," in work.tool("record", "--why", "auto", "--", tails, "helper").stderr
 
 
 def test_auto_looks_first_at_a_running_process(work, tails):
@@ -121,6 +150,14 @@ def test_a_rare_function_keeps_the_time_of_all_its_callees(work):
     assert finding(work).endswith("100% of the extra time is spent in loop, mostly in parse.")
 
 
+def test_time_in_many_small_callees_is_not_taken_for_noise(work):
+    calls = [("serve", 10 * US * i, 10 * US * i + US) for i in range(500)]
+    calls += [(f"check_{i}", (10 + i) * MS, (11 + i) * MS + (i == 29) * MS) for i in range(30)]
+    write_calls(work, [*calls, ("serve", 10 * MS - 1, 41 * MS + 1)])
+    assert finding(work).endswith("100% of the extra time is spent in many functions, none with "
+                                  "much of it; the largest is check_29.")
+
+
 def test_a_call_that_encloses_all_others_is_not_one_of_them(work):
     calls = [("serve", 10 * US * i, 10 * US * i + US) for i in range(1, 500)]
     calls += [("parse", 10 * MS + 1, 12 * MS - 1), ("serve", 10 * MS, 12 * MS),
@@ -158,6 +195,13 @@ def test_without_a_tail_there_is_no_culprit(work, draw):
     chance = random.Random(2)
     write(work, [(ns, ns - 50) for ns in (int(draw(chance) * US) for _ in range(3000))])
     assert finding(work).startswith("No call of serve stands out from the typical ")
+
+
+def test_a_lone_call_with_a_pause_of_ours_is_not_laid_to_the_program(work):
+    calls = [("serve", US * 500 * i, US * (500 * i + 300)) for i in range(1, 500)]
+    write_calls(work, [("parse", 1, 100 * US), f"6 {200 * US} {70 * US}\n", ("serve", 0, 490 * US),
+                       *calls])
+    assert "That is our doing" in finding(work) and "parse" not in finding(work)
 
 
 def test_interrupts_blame_no_bystander(work):

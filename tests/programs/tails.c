@@ -121,6 +121,25 @@ OUTLINE static void load_plugin(void)
     COMPUTE(10)
 }
 
+OUTLINE static void run_hook(void)
+{
+    if (system("sleep 0.1; :"))
+        abort();
+}
+
+OUTLINE static void *look_up(void *unused)
+{
+    usleep(300);
+    return unused;
+}
+
+OUTLINE static void ask_helper(void)
+{
+    pthread_t helper;
+    if (pthread_create(&helper, NULL, look_up, NULL) || pthread_join(helper, NULL))
+        abort();
+}
+
 // Takes the lock whenever it is asked to, and says when it has it.
 OUTLINE static void *keep_house(void *unused)
 {
@@ -161,6 +180,10 @@ OUTLINE void serve(int number, int is_rare)
         read_records(number);
     if (is_rare && is("plugin"))
         load_plugin();
+    if (is("helper"))
+        ask_helper();
+    if (number == 222 && is("command"))
+        run_hook();
     pthread_mutex_lock(&table_lock);
     pthread_mutex_unlock(&table_lock);
 }
