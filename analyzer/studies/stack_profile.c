@@ -49,16 +49,18 @@ StackProfile *stack_profile_read(Recording *recording, Source source, const Sele
     profile->stacks = g_ptr_array_new_with_free_func(g_free);
     profile->has_exited = true;
     uint64_t folded_ns = 0;
+    bool has_pools = false;
     profile->interval = source == SOURCE_SAMPLES ? recording->kept_sample_period_ns : 0;
     for (size_t i = 0; i < journals->len; i++) {
         const Journal *journal = journals->pdata[i];
         uint64_t end_ns = journal->process->end_ns;
         profile->interval = profile->interval ? profile->interval : journal->header.interval;
         folded_ns = MAX(folded_ns, journal->header.dropped_ns);
-        profile->has_pools |= !journal->process->pid;
+        has_pools |= !journal->process->pid;
         profile->has_exited &= end_ns && end_ns < selection->to_ns;
     }
 
+    profile->peak_is_upper_bound = has_pools && !folded_ns;
     GHashTable *known = profile->by_stack = g_hash_table_new(NULL, NULL);
     g_auto(PeakFinder) finder = peak_finder_new();
     g_autoptr(EventCursor) cursor =

@@ -29,8 +29,8 @@ typedef struct {
     double by_tick, in_kernel, in_collector, cut;
     HeapPeak peak;
     bool is_at_peak;
-    bool has_pools;       // of processes, whose ends are not known
-    GHashTable *by_stack; // private
+    bool peak_is_upper_bound; // as the ends of pooled processes are not known
+    GHashTable *by_stack;     // private
 } StackProfile;
 
 StackProfile *stack_profile_read(Recording *recording, Source source, const Selection *selection,

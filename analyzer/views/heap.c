@@ -112,7 +112,7 @@ static void write_peak(const Request *request, const StackProfile *profile, FILE
     g_autofree char *moment = moment_show(peak->run, peak->time_ns);
     g_autofree char *samples = units_count(peak->samples);
     fprintf(stream, "the peak was %s%s at %s, by %s sample%s%s\n",
-            profile->has_pools ? "at most " : "", bytes, moment, samples,
+            profile->peak_is_upper_bound ? "at most " : "", bytes, moment, samples,
             units_plural(peak->samples), profile->is_at_peak ? "" : "; see --peak");
     if (ranks_fall_back_on_allocated(request, profile))
         fputs("sorted by what was allocated, as little is left in use\n", stream);

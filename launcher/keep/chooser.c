@@ -103,6 +103,7 @@ static uint64_t scale_down(Histogram *histogram, unsigned shift)
 void chooser_add_candidate(Chooser *chooser, CallTimes call)
 {
     g_array_append_val(chooser->candidates, call);
+    chooser->has_slow_call |= call.leave_ns - call.enter_ns >= chooser->threshold_ns;
     if (chooser->share == 0 || chooser->candidates->len % CANDIDATES_BETWEEN_LIMITS)
         return;
     double calls = MAX(2 * chooser->share * scale_down(&chooser->recent, 0), CHOOSER_SLOWEST + 1);
@@ -183,4 +184,5 @@ void chooser_choose(Chooser *chooser, uint64_t now_ns, GArray *stretches)
     g_array_set_size(chooser->lots, 0);
     chooser->odds = chooser->until_lot = 1;
     chooser->new_calls = 0;
+    chooser->has_slow_call = false;
 }

@@ -13,12 +13,13 @@ typedef struct {
     uint64_t enter_ns, leave_ns;
 } CallTimes;
 
-// All fields are private.
+// All fields but `has_slow_call` are private.
 typedef struct {
     uint64_t threshold_ns;
     double share;
     GRand *random;
     uint64_t new_calls; // since the last choice, like the two arrays
+    bool has_slow_call; // among those, by the threshold
 
     uint64_t candidate_ns;                    // no shorter call can be slow
     GArray *candidates;                       // of CallTimes

@@ -15,6 +15,9 @@
 enum { LARGEST_HISTORY = 16 << 20, HISTORIES_IN_RING = 16, RESERVED_IN_ROUND = 512 << 10 };
 
 static const uint64_t FLUSH_NS = 1000000000, SHORT_RUN_NS = 5000000000;
+// What is not written is lost if `record` is killed. But each write adds a tally for every function
+// and thread, so the more there are, the longer the next one waits.
+static const uint64_t SHORTEST_REST_NS = 100000000, REST_PER_TALLY_NS = 5000000;
 // How much of the past is saved, if the buffer has it. A person takes a while to ask.
 static const uint64_t SAVED_ON_DEMAND_NS = 30000000000, SAVED_AT_CRASH_NS = 2000000000;
 
@@ -35,6 +38,7 @@ typedef struct {
     GArray *chosen; // of KeptStretch
     uint64_t chunk_count;
     uint64_t drained_ns, flushed_ns, measured_ns;
+    uint64_t history_due_ns;
     uint64_t latest_ns; // the end of any record
     bool has_crashed;   // a process, in this round
     bool is_save_due;
@@ -91,6 +95,8 @@ static void open_files(Keeper *keeper)
 static Parts *write_history(Keeper *keeper)
 {
     const KeepOptions *options = keeper->options;
+    uint64_t rest_ns = tallies_flush(keeper->tallies) * REST_PER_TALLY_NS;
+    keeper->history_due_ns = keeper->drained_ns + MAX(rest_ns, SHORTEST_REST_NS);
     keeper->is_history_behind = !history_write(keeper->history);
     if (keeper->is_history_behind) {
         report_failure(keeper, errno);
@@ -136,7 +142,7 @@ static void flush(Keeper *keeper)
     while (keeper->writing.head)
         seal(keeper, keeper->writing.head->data);
     uint64_t now_ns = MAX(keeper->drained_ns, keeper->latest_ns);
-    tallies_flush(keeper->tallies, now_ns, keeper->chosen);
+    tallies_choose(keeper->tallies, now_ns, keeper->chosen);
     bool keeps_all = !keeper->options->rule_count;
     if (keeps_all && store_memory(keeper->store))
         choose_past(keeper, now_ns, now_ns, KEPT_FOR_ALL);
@@ -354,9 +360,14 @@ static void end_round(Sink *sink, uint64_t time_ns)
         kept_spans_advance(keeper->spans, keeper->drained_ns);
     choose_saves(keeper, false);
     reserve_memory(keeper);
+    bool is_history_due = keeper->history && keeper->drained_ns >= keeper->history_due_ns;
     // A program that asks again and again is served no more than ten times a second.
-    if (keeper->drained_ns - keeper->flushed_ns >= (keeper->chosen->len ? FLUSH_NS / 10 : FLUSH_NS))
+    uint64_t rest_ns = keeper->chosen->len ? SHORTEST_REST_NS : FLUSH_NS;
+    if (keeper->drained_ns - keeper->flushed_ns >= rest_ns ||
+        (is_history_due && tallies_have_slow_call(keeper->tallies)))
         flush(keeper);
+    else if (is_history_due)
+        write_history(keeper);
 }
 
 static bool finish(Sink *sink)

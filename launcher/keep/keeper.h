@@ -3,7 +3,7 @@
 // Every call enters a histogram as it arrives (tallies.h), and every record goes into a buffer
 // (chunk.h, store.h). Once a second, and whenever the buffer is full, the histograms go to the
 // history (history.h), the slow and the typical calls are chosen (chooser.h), and the records
-// around them go to the parts (parts.h).
+// around them go to the parts (parts.h). Histograms, and calls over a threshold, may go sooner.
 //
 // It writes no file for each thread. That could neither lose its oldest records, nor get earlier
 // ones later, and their number would grow with the threads.

@@ -135,17 +135,31 @@ void tallies_turn(Tallies *tallies, Tally *tally, uint64_t time_ns)
     tally->is_listed = true;
 }
 
-void tallies_flush(Tallies *tallies, uint64_t now_ns, GArray *stretches)
+size_t tallies_flush(Tallies *tallies)
 {
-    for (size_t i = 0; i < tallies->listed->len; i++) {
+    size_t count = tallies->listed->len;
+    for (size_t i = 0; i < count; i++) {
         Tally *tally = tallies->listed->pdata[i];
         move_to_history(tallies, tally);
         tally->start_ns = NO_SECOND;
         tally->is_listed = false;
     }
     g_ptr_array_set_size(tallies->listed, 0);
+    return count;
+}
+
+void tallies_choose(Tallies *tallies, uint64_t now_ns, GArray *stretches)
+{
     for (size_t i = 0; i < tallies->choosers->len; i++)
         chooser_choose(tallies->choosers->pdata[i], now_ns, stretches);
+}
+
+bool tallies_have_slow_call(const Tallies *tallies)
+{
+    for (size_t i = 0; i < tallies->choosers->len; i++)
+        if (((const Chooser *)tallies->choosers->pdata[i])->has_slow_call)
+            return true;
+    return false;
 }
 
 bool tallies_have_met(const Tallies *tallies, size_t rule)

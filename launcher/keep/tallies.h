@@ -49,7 +49,11 @@ __attribute__((always_inline)) static inline void tallies_add_call(Tallies *tall
         chooser_see(tally->chooser, call);
 }
 
-// Moves all calls so far to the history, and appends the KeptStretches that the choosers want.
-void tallies_flush(Tallies *tallies, uint64_t now_ns, GArray *stretches);
+// Moves all calls so far to the history. Returns how many tallies that makes.
+size_t tallies_flush(Tallies *tallies);
+// Appends the KeptStretches that the choosers want.
+void tallies_choose(Tallies *tallies, uint64_t now_ns, GArray *stretches);
+// Whether a call since then has reached its threshold.
+bool tallies_have_slow_call(const Tallies *tallies);
 // Whether any call so far was of a function that the rule with this index names.
 bool tallies_have_met(const Tallies *tallies, size_t rule);

@@ -305,6 +305,29 @@ static void test_save_on_demand(void)
     g_assert_cmpuint(find_written(&fixture, OTHER, 0).known_self, ==, 30);
 }
 
+// As `analyze` would find it if record were killed now.
+static void test_written_within_a_tenth_of_a_second(void)
+{
+    g_auto(Fixture) fixture;
+    begin(&fixture, "request>5ms", UNLIMITED, 8 << 20);
+    DrainedStream *server = begin_thread(&fixture, 10);
+    uint64_t now = request(&fixture, server, SECOND, 1);
+    for (uint64_t slow_calls = 0; slow_calls < 2; slow_calls++) {
+        now = request(&fixture, server, now, slow_calls ? 6000 : 1) + 100 * MS;
+        fixture.sink->drained_until(fixture.sink, now);
+        g_autoptr(Recording) recording =
+            recording_open((const char *[]){fixture.folder, NULL}, INDEX_THOROUGH, NULL);
+        const Kept *kept = recording->kept->pdata[0];
+        g_assert_cmpuint(kept->slow_calls, ==, slow_calls);
+        uint64_t total_ns = 0;
+        for (size_t i = 0; i < kept->periods->len; i++)
+            total_ns += g_array_index(kept->periods, PeriodTally, i).tally->total_ns;
+        g_assert_cmpuint(total_ns, ==, fixture.totals_ns[REQUEST] + fixture.totals_ns[STEP]);
+    }
+    end_thread(&fixture, server);
+    finish(&fixture);
+}
+
 static void test_rules(void)
 {
     KeepRule rule;
@@ -328,6 +351,7 @@ int main(int argc, char **argv)
     g_test_add_func("/keeper/short_run", test_short_run_has_typical_calls);
     g_test_add_func("/keeper/ring", test_ring_stays_within_its_size);
     g_test_add_func("/keeper/save_on_demand", test_save_on_demand);
+    g_test_add_func("/keeper/written_soon", test_written_within_a_tenth_of_a_second);
     g_test_add_func("/keeper/rules", test_rules);
     return g_test_run();
 }
