@@ -1,7 +1,11 @@
 // A thread cannot see itself being preempted. It learns only how long it was on the run queue in a
 // stretch of time. An old stretch is ended at the first chance, so a long preemption mostly lies
 // near its end, and that is where it is placed: in the last *gaps* between the stretch's waits.
+#include "analyzer/model/kept.h"
 #include "analyzer/studies/waits_private.h"
+
+// Less than this beyond a stretch's usual time on the run queue may be spread over all its waits.
+enum { LEAST_DELAY_NS = 500000 };
 
 typedef struct {
     uint64_t from_ns, to_ns;
@@ -28,11 +32,15 @@ static size_t list_gaps(const ThreadWaits *thread, const RunRecord *stretch, GAr
     return first;
 }
 
-static uint64_t sum_gaps(const GArray *gaps)
+// With `kept`, only the parts of which it has every wait count.
+static uint64_t sum_gaps(const GArray *gaps, const Kept *kept)
 {
     uint64_t ns = 0;
-    for (size_t i = 0; i < gaps->len; i++)
-        ns += g_array_index(gaps, Gap, i).to_ns - g_array_index(gaps, Gap, i).from_ns;
+    for (size_t i = 0; i < gaps->len; i++) {
+        const Gap *gap = &g_array_index(gaps, Gap, i);
+        ns += kept ? intervals_measure(kept->complete, gap->from_ns, gap->to_ns)
+                   : gap->to_ns - gap->from_ns;
+    }
     return ns;
 }
 
@@ -55,26 +63,86 @@ static void place(GArray *gaps, uint64_t ns, Wait wait, GArray *placed)
     }
 }
 
-// The stretch's time on the run queue, less what followed the wake-ups of its waits.
-static uint64_t settle_wake_ups(const ThreadWaits *thread, const RunRecord *stretch, size_t first)
+static bool is_unmeasured(const Wait *wait)
 {
-    uint64_t rest_ns = stretch->queued_ns;
-    size_t end = thread_waits_find(thread, stretch->end_ns);
+    return !(wait->flags & WAIT_QUEUED_KNOWN);
+}
+
+// A wait that was not measured is ready from its wake on, or later if the kernel counts less.
+// Returns what is left of the stretch's time on the run queue.
+static uint64_t settle_seen_wake_ups(const ThreadWaits *thread, const RunRecord *stretch,
+                                     size_t first, size_t end)
+{
+    uint64_t since_wakes_ns = 0;
     for (size_t i = first; i < end; i++) {
         const Wait *wait = thread_wait_at(thread, i);
-        if (!(wait->flags & WAIT_QUEUED_KNOWN))
-            rest_ns = less_ns(rest_ns, wait->end_ns - wait->ready_ns);
+        since_wakes_ns += is_unmeasured(wait) ? wait->end_ns - wait->ready_ns : 0;
     }
-    // With no preemption, the rest is that of the waits whose wake-up was not seen.
-    for (size_t i = end; !stretch->preemptions && i-- > first;) {
+    if (since_wakes_ns <= stretch->queued_ns ||
+        thread->thread->process->waits.lacks & WAITS_LACK_RUN_QUEUE)
+        return less_ns(stretch->queued_ns, since_wakes_ns);
+    double part = (double)stretch->queued_ns / since_wakes_ns;
+    for (size_t i = first; i < end; i++) {
         Wait *wait = thread_wait_at(thread, i);
-        if (wait->flags & WAIT_QUEUED_KNOWN || wait->ready_ns < wait->end_ns)
-            continue;
-        uint64_t taken_ns = MIN(rest_ns, wait_duration_ns(wait));
-        wait->ready_ns -= taken_ns;
-        rest_ns -= taken_ns;
+        if (is_unmeasured(wait) && wait->kind != WAITED_CPU)
+            wait->ready_ns = wait->end_ns - (uint64_t)(part * (wait->end_ns - wait->ready_ns));
     }
-    return rest_ns;
+    return 0;
+}
+
+static bool lacks_wake_up(const Wait *wait)
+{
+    return is_unmeasured(wait) && wait->ready_ns == wait->end_ns;
+}
+
+// Each of those waits gets `each_ns`. `delay_ns` goes to the last that can hold it, since an
+// unusual wait ends its stretch; or else to several.
+static void settle_unseen_wake_ups(const ThreadWaits *thread, size_t first, size_t end,
+                                   uint64_t each_ns, uint64_t delay_ns)
+{
+    size_t holder = end;
+    while (holder > first && !(lacks_wake_up(thread_wait_at(thread, holder - 1)) &&
+                               wait_duration_ns(thread_wait_at(thread, holder - 1)) >= delay_ns))
+        holder--;
+    for (size_t i = end; i-- > first;) {
+        Wait *wait = thread_wait_at(thread, i);
+        if (!lacks_wake_up(wait))
+            continue;
+        uint64_t taken_ns = holder == first || i < holder ? delay_ns : 0;
+        taken_ns = MIN(taken_ns, wait_duration_ns(wait));
+        delay_ns -= taken_ns;
+        wait->ready_ns -= MIN(each_ns + taken_ns, wait_duration_ns(wait));
+    }
+}
+
+// Shares the stretch's time on the run queue out among its waits, and returns the part outside
+// them. `usual_ns` is what the thread's wake-ups have taken of late when nothing was amiss.
+static uint64_t settle_wake_ups(const ThreadWaits *thread, const RunRecord *stretch, size_t first,
+                                uint64_t gaps_ns, uint64_t *usual_ns)
+{
+    size_t end = thread_waits_find(thread, stretch->end_ns);
+    uint64_t rest_ns = settle_seen_wake_ups(thread, stretch, first, end);
+    uint64_t unseen = 0;
+    for (size_t i = first; i < end; i++)
+        unseen += lacks_wake_up(thread_wait_at(thread, i));
+    if (!unseen)
+        return rest_ns;
+    // Waits that are too short to be recorded have their wake-ups too.
+    uint64_t wake_ups = unseen + less_ns(stretch->blocks, end - first);
+    uint64_t preempted_ns = 0;
+    if (stretch->preemptions)
+        preempted_ns =
+            MIN(MAX(less_ns(rest_ns, wake_ups * *usual_ns), less_ns(gaps_ns, stretch->running_ns)),
+                MIN(rest_ns, gaps_ns));
+    rest_ns -= preempted_ns;
+    uint64_t mean_ns = rest_ns / wake_ups;
+    bool is_prompt =
+        mean_ns <= WAITS_PROMPT_WAKE_UP_NS && rest_ns < wake_ups * *usual_ns + LEAST_DELAY_NS;
+    uint64_t each_ns = is_prompt ? mean_ns : MIN(mean_ns, *usual_ns);
+    if (!stretch->preemptions && mean_ns <= WAITS_PROMPT_WAKE_UP_NS)
+        *usual_ns = is_prompt ? mean_ns : (mean_ns + *usual_ns) / 2;
+    settle_unseen_wake_ups(thread, first, end, each_ns, rest_ns - wake_ups * each_ns);
+    return preempted_ns;
 }
 
 // Returns whether a CPU quota explains most of the time on the run queue, and marks the waits if
@@ -118,12 +186,13 @@ void waits_place_preemptions(ThreadWaits *thread)
 {
     uint64_t least_ns = MAX(thread->thread->process->waits.threshold_ns, 1);
     g_autoptr(GArray) gaps = g_array_new(false, false, sizeof(Gap));
+    uint64_t usual_ns = 0;
     g_autoptr(GArray) placed = g_array_new(false, false, sizeof(Wait));
     for (size_t i = 0; i < thread->stretches->len; i++) {
         const RunRecord *stretch = &g_array_index(thread->stretches, RunRecord, i);
         size_t first = list_gaps(thread, stretch, gaps);
-        uint64_t queued_ns = settle_wake_ups(thread, stretch, first);
-        uint64_t gaps_ns = sum_gaps(gaps);
+        uint64_t gaps_ns = sum_gaps(gaps, thread->thread->process->kept);
+        uint64_t queued_ns = settle_wake_ups(thread, stretch, first, gaps_ns, &usual_ns);
         Wait wait = {thread->thread, .kind = WAITED_CPU, .is_placed = true,
                      .is_throttled = blame_quota(thread, stretch, first, queued_ns)};
         if (queued_ns >= least_ns)
@@ -165,7 +234,7 @@ static void add_turns(GHashTable *by_cpu, const ThreadWaits *thread)
     for (size_t i = 0; i < thread->stretches->len; i++) {
         const RunRecord *stretch = &g_array_index(thread->stretches, RunRecord, i);
         list_gaps(thread, stretch, gaps);
-        double share = MIN((double)stretch->running_ns / MAX(sum_gaps(gaps), 1), 1);
+        double share = MIN((double)stretch->running_ns / MAX(sum_gaps(gaps, NULL), 1), 1);
         for (size_t j = 0; j < gaps->len; j++) {
             const Gap *gap = &g_array_index(gaps, Gap, j);
             // When it moved to another CPU is not known.

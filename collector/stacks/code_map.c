@@ -3,6 +3,8 @@
 #include "collector/system/pages.h"
 #include "collector/system/vdso.h"
 
+uint64_t code_map_generation;
+
 static struct {
     CodeMap *current; // the older ones are freed once there is no reader
     unsigned readers;
@@ -70,6 +72,7 @@ void code_map_publish(CodeMap *map)
     if (map->ranges.count)
         qsort(map->ranges.items, map->ranges.count, sizeof(CodeRange), compare_ranges);
     __atomic_store_n(&maps.current, map, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&code_map_generation, map->generation, __ATOMIC_RELAXED);
     if (!__atomic_load_n(&maps.readers, __ATOMIC_SEQ_CST))
         free_older(map);
 }

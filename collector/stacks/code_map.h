@@ -35,6 +35,9 @@ typedef struct CodeMap {
     VECTOR(CodeRange) ranges; // sorted
 } CodeMap;
 
+// That of the published map, for those who hold none.
+extern uint64_t code_map_generation __attribute__((visibility("hidden")));
+
 // These two must be isolated. A new map has only the vDSO, and is NULL when out of memory. The
 // caller adds ranges in any order. The map owns their images and frames, which it may share with
 // `older`, the map that it is to replace.

@@ -16,7 +16,6 @@ enum {
     WORK_STACK_SIZE = 64 << 10,
     // The collector's frames take steps too.
     MOST_STEPS = 4 * JOURNAL_STACK_DEPTH,
-    LONGEST_TAIL_CHAIN = 32,
     LARGEST_GUESSED_FRAME = 1 << 20,
 };
 
@@ -33,6 +32,7 @@ struct Unwinder {
     bool is_own;            // the context was not interrupted, so it is in no probe's body
     uintptr_t callee;       // the address shown for the frame just left; 0 if it was hidden
     Memory memory;
+    Trail trail;
     uint64_t cached_generation;
     uintptr_t cached[1 << CACHE_BITS];
     FrameRules frame_rules[1 << CACHE_BITS];
@@ -130,6 +130,34 @@ static void return_to(Unwinder *unwinder, uint64_t address)
     unwinder->is_at_instruction = false;
 }
 
+// Comes before the step changes the registers.
+static void mark_trail(Unwinder *unwinder, const FrameRules *frame_rules, uint64_t cfa,
+                       const uint64_t *values)
+{
+    Trail *trail = &unwinder->trail;
+    uint8_t frame_pointer = arch_conventions.frame_pointer;
+    if (frame_rules->cfa_register == frame_pointer)
+        trail_note_frame_pointer(trail, unwinder->context.registers[frame_pointer]);
+    else if (frame_rules->cfa_register != arch_conventions.sp)
+        trail->is_lost = true;
+    // Only the first frame can have its return address in a register.
+    bool knows_return = unwinder->is_at_instruction;
+    for (size_t i = 0; i < frame_rules->rule_count; i++) {
+        const ElfRule *rule = &frame_rules->rules[i];
+        bool is_return = rule->column == frame_rules->return_column;
+        knows_return |= is_return;
+        if (is_return && rule->kind == ELF_RULE_UNDEFINED)
+            trail->is_whole = true;
+        else if (is_return && rule->kind == ELF_RULE_AT_OFFSET)
+            trail_note_word(trail, cfa + rule->offset, values[i]);
+        else if (rule->column == frame_pointer && rule->kind == ELF_RULE_AT_OFFSET)
+            trail->frame_pointer_place = cfa + rule->offset;
+        else if (is_return || rule->column == frame_pointer || rule->column == arch_conventions.sp)
+            trail->is_lost = true;
+    }
+    trail->is_lost |= !knows_return || frame_rules->is_signal_frame;
+}
+
 static Step follow_rules(Unwinder *unwinder, const FrameRules *frame_rules)
 {
     uint64_t *registers = unwinder->context.registers;
@@ -146,7 +174,10 @@ static Step follow_rules(Unwinder *unwinder, const FrameRules *frame_rules)
             return STEP_FAILED;
         // In an epilogue, a register that is restored already may keep a rule that is stale.
         values[i] = registers[frame_rules->rules[i].column];
+        unwinder->trail.is_lost = true;
     }
+    if (!unwinder->trail.is_lost)
+        mark_trail(unwinder, frame_rules, cfa, values);
     registers[arch_conventions.sp] = cfa;
     for (size_t i = 0; i < count; i++)
         registers[frame_rules->rules[i].column] = values[i];
@@ -160,9 +191,9 @@ static Step follow_rules(Unwinder *unwinder, const FrameRules *frame_rules)
 static void show_tail_callers(Unwinder *unwinder, const Site *site, uintptr_t callee)
 {
     Stack *stack = &unwinder->stack;
-    uint32_t functions[LONGEST_TAIL_CHAIN];
+    uint32_t functions[FRAMES_LONGEST_SHOWN_CHAIN];
     size_t count = frames_list_chain(site, unwinder->context.registers[arch_conventions.sp],
-                                     functions, LONGEST_TAIL_CHAIN);
+                                     functions, FRAMES_LONGEST_SHOWN_CHAIN);
     for (size_t i = 0; i < count && stack->depth < JOURNAL_STACK_DEPTH; i++) {
         size_t first = 0;
         while (functions[first] != functions[i])
@@ -184,6 +215,7 @@ static Step leave_stub(Unwinder *unwinder, const Site *site, uintptr_t callee)
     if (pushed && registers[arch_conventions.pc] - site_stub(site) >= pushed)
         registers[arch_conventions.sp] += sizeof site->return_address;
     show_tail_callers(unwinder, site, callee);
+    trail_note_site(&unwinder->trail, site, registers[arch_conventions.sp]);
     return_to(unwinder, site->return_address);
     return STEP_TAKEN;
 }
@@ -270,6 +302,7 @@ static Step take_step(Unwinder *unwinder, bool is_first)
         !frame_rules->has_rules || frame_rules->is_signal_frame
             ? arch_find_signal_context(&unwinder->context, &unwinder->memory)
             : NULL;
+    unwinder->trail.is_lost |= interrupted || !frame_rules->has_rules;
     if (interrupted) {
         arch_context_of_signal(&unwinder->context, interrupted);
         unwinder->is_at_instruction = true;
@@ -325,12 +358,19 @@ static const Stack *unwind(Unwinder *unwinder, const Context *context, uintptr_t
 const Stack *unwind_from(Unwinder *unwinder, const Context *context)
 {
     unwinder->is_own = false;
+    unwinder->trail.is_lost = true;
     return unwind(unwinder, context, (uintptr_t)unwinder);
 }
 
 // The pointer itself may be at the very top, but the caller's own frames lie just below it.
-const Stack *unwind_from_own(Unwinder *unwinder, const Context *context)
+const Stack *unwind_from_own(Unwinder *unwinder, const Context *context, Trails **trails)
 {
     unwinder->is_own = true;
-    return unwind(unwinder, context, context->registers[arch_conventions.sp] - 1);
+    trail_begin(&unwinder->trail, context);
+    unwinder->trail.is_lost = !trails;
+    const Stack *stack = unwind(unwinder, context, context->registers[arch_conventions.sp] - 1);
+    if (stack && trails && !stack->is_cut)
+        trails_add(trails, &unwinder->trail, context, stack->addresses, stack->depth,
+                   unwinder->cached_generation);
+    return stack;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collector/arch/context.h"
+#include "collector/stacks/trail.h"
 #include "common/format/journal.h"
 
 typedef struct {
@@ -23,7 +24,8 @@ void unwind_lend(void (*job)(Unwinder *, void *), void *argument);
 // The result lasts until the job ends. NULL before the modules are known.
 const Stack *unwind_from(Unwinder *unwinder, const Context *context);
 
-// The same for the calling thread's own context, whose stack pointer is known to be good.
-const Stack *unwind_from_own(Unwinder *unwinder, const Context *context);
+// The same for the calling thread's own context, whose stack pointer is known to be good. Adds the
+// way that it took to `trails`, unless that is NULL.
+const Stack *unwind_from_own(Unwinder *unwinder, const Context *context, Trails **trails);
 
 void unwind_restart_after_fork(void);

@@ -156,6 +156,8 @@ static inline void frames_remove_sole(Slot *slot)
 // Returns the link to the listed call that a return through `site` ends, or NULL. With
 // `fingerprint` NULL, the newest.
 Call **frames_match(Slot *slot, const Site *site, const uint64_t *fingerprint);
+// How many calls of a chain a stack shows.
+enum { FRAMES_LONGEST_SHOWN_CHAIN = 32 };
 // Stores the functions of the calls that a return through `site` would end, the newest first, and
 // returns how many. Changes nothing, so it may interrupt the slot's owner.
 size_t frames_list_chain(const Site *site, uintptr_t position, uint32_t *functions, size_t most);

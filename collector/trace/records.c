@@ -246,6 +246,11 @@ static bool write_binary_waits(Thread *thread, WaitsType type, const uint64_t *p
     return true;
 }
 
+bool records_try_waits(Thread *thread, uint32_t type, const uint64_t *payload, size_t words)
+{
+    return may_write(thread) && write_binary_waits(thread, type, payload, words);
+}
+
 bool records_write_waits(Thread *thread, uint32_t type, const uint64_t *payload, size_t words)
 {
     return may_write(thread) &&

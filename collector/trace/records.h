@@ -32,6 +32,8 @@ bool records_write_line(Thread *thread, const char *format, ...)
 bool records_write_text(Thread *thread, Text line);
 // Takes a WaitsType and a valid payload. As text, it needs WAITS_LONGEST_LINE bytes of the stack.
 bool records_write_waits(Thread *thread, uint32_t type, const uint64_t *payload, size_t words);
+// The usual case of that, which needs no stack: the stream is binary. Otherwise it writes nothing.
+bool records_try_waits(Thread *thread, uint32_t type, const uint64_t *payload, size_t words);
 // Makes the file, with the lines that introduce the thread.
 bool records_begin(Thread *thread);
 void records_write_parent(Thread *thread);

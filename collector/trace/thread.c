@@ -139,6 +139,12 @@ void thread_refresh_name(Thread *thread)
     memcpy(thread->entry->name, name, sizeof thread->entry->name);
 }
 
+static void free_thread(Thread *thread)
+{
+    free(thread->waits.trails);
+    free(thread);
+}
+
 static void release(Thread **link)
 {
     Thread *thread = *link;
@@ -155,7 +161,7 @@ static void release(Thread **link)
         return;
     }
     tallies_free(thread);
-    free(thread);
+    free_thread(thread);
 }
 
 static bool has_ended(const Thread *thread)
@@ -287,7 +293,7 @@ static void free_retired(bool (*is_chosen)(const Thread *))
     for (Thread **link = &threads.retired, *thread; (thread = *link);) {
         if (is_chosen(thread)) {
             *link = thread->next;
-            free(thread);
+            free_thread(thread);
         } else {
             link = &thread->next;
         }
@@ -380,7 +386,7 @@ static void forget_all(bool is_quiet)
             stream_abandon(&thread->stream, true);
         }
     }
-    for (Thread *thread; (thread = threads.pooled); free(thread)) {
+    for (Thread *thread; (thread = threads.pooled); free_thread(thread)) {
         threads.pooled = thread->next;
         tallies_free(thread);
     }

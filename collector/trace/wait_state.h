@@ -18,6 +18,16 @@ typedef struct {
     uint32_t cpu;
 } ScheduleCounts;
 
+// The waits that have put the next reading off (sources/waits/schedule.h).
+typedef struct {
+    uint32_t count;
+    uint32_t wake_up_ns; // the time on the run queue for each wait, in the last stretch
+    uint64_t shortest_ns, longest_ns;
+    uint64_t limit_ns; // from which on a wait is unusual
+} PassedWaits;
+
+struct Trails;
+
 typedef struct {
     uint64_t next_reading_ns; // 0 until the first
     // The system call that the thread is in, for whoever has to write it as an open wait.
@@ -31,8 +41,10 @@ typedef struct {
     uint32_t counted_in;   // a WaitersKey, or 0
     LedgerWait *in_ledger; // may be NULL
 
-    uint32_t facts_told;  // 0 until its BeginRecord is written
-    uint32_t blocks_seen; // at the last long system call
-    uint64_t waited_ns;   // in recorded waits since `counts`
+    struct Trails *trails; // of its stacks; freed with the thread
+    uint32_t facts_told;   // 0 until its BeginRecord is written
+    uint32_t blocks_seen;  // at the last long system call
+    uint64_t waited_ns;    // in recorded waits since `counts`
+    PassedWaits passed;
     ScheduleCounts counts;
 } WaitState;

@@ -110,10 +110,13 @@ typedef struct {
     uint16_t name_length;
 } WaitRecord;
 
+// A thread that is woken on a machine with time to spare gets a CPU within this.
+enum { WAITS_PROMPT_WAKE_UP_NS = 50000 };
+
 // What the kernel counted for the thread in a stretch of time. A thread's stretches follow each
-// other without a gap, and include its waits. One ends with each wait of 1 ms or more, and, once it
-// is 1 ms old, at the next system call, timer tick on the CPU, or return of a slow traced call. So
-// it holds only a few ms of running, and places a longer preemption well.
+// other without a gap, and include its waits. Once one is 1 ms old, it ends with a wait, or at the
+// next system call, timer tick on the CPU, or return of a slow traced call. Some usual waits do not
+// count toward that age. So it holds only a few ms of running, and places a longer preemption well.
 typedef struct {
     uint64_t start_ns;
     uint64_t end_ns;

@@ -49,3 +49,13 @@ bool intervals_cover(const GArray *intervals, uint64_t from_ns, uint64_t to_ns)
     size_t index = intervals_find(intervals, to_ns);
     return index < intervals->len && g_array_index(intervals, TimeRange, index).from_ns <= from_ns;
 }
+
+uint64_t intervals_measure(const GArray *intervals, uint64_t from_ns, uint64_t to_ns)
+{
+    const TimeRange *all = (const TimeRange *)intervals->data;
+    uint64_t ns = 0;
+    for (size_t i = intervals_find(intervals, from_ns);
+         i < intervals->len && all[i].from_ns < to_ns; i++)
+        ns += MIN(all[i].to_ns, to_ns) - MAX(all[i].from_ns, from_ns);
+    return ns;
+}

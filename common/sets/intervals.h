@@ -19,3 +19,5 @@ size_t intervals_find(const GArray *intervals, uint64_t time_ns);
 // Whether any of the time between the two is in the set, and whether all of it is.
 bool intervals_touch(const GArray *intervals, uint64_t from_ns, uint64_t to_ns);
 bool intervals_cover(const GArray *intervals, uint64_t from_ns, uint64_t to_ns);
+// How much of it is.
+uint64_t intervals_measure(const GArray *intervals, uint64_t from_ns, uint64_t to_ns);

@@ -17,9 +17,14 @@ def steps(bench):
             ("A lock that is free", "lock", 2_000_000, "50us"),
             ("A read or write, beyond a bare system call", "pipe", 120_000, "50us"),
             ("A futex call that wakes nobody, likewise", "futex", 150_000, "50us"),
+            ("An epoll_wait, likewise", "epoll", 100_000, "50us"),
+            ("A poll, likewise", "poll", 100_000, "50us"),
+            ("A select, likewise", "select", 100_000, "50us"),
+            ("An fcntl or a close, likewise", "close", 100_000, "50us"),
             ("A wait that is too short, and its wake-up", "turn", 10_000, "50us"),
             ("A wait and its wake-up, both recorded", "turn", 10_000, "100ns"),
-            ("The CPU time of a wait of 1 ms", "sleep", 50, "50us")]:
+            ("The CPU time of a wait of 1 ms", "sleep-awake", 200, "50us"),
+            ("The same, if the CPU halts meanwhile", "sleep", 200, "50us")]:
         def step(*prefix, command=(program, way, count)):
             return lambda: float(bench.run([*prefix, *command]))
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collector/runtime/guard.h"
 #include "collector/sources/waits/proc.h"
 #include "collector/system/format.h"
 #include "collector/system/lock.h"
@@ -58,6 +59,7 @@ WaitObject futex_identify(uint32_t pid, uint64_t address, bool is_private,
     WaitObject object = wait_object(OBJECT_FUTEX, pid, address);
     if (is_private)
         return object;
+    Guard guard = guard_enter_deaf();
     lock_acquire(&known.lock);
     const KnownMapping *mapping = find_mapping(address);
     if (mapping && mapping->file) {
@@ -69,6 +71,7 @@ WaitObject futex_identify(uint32_t pid, uint64_t address, bool is_private,
                     has_path ? mapping->path : "shared memory", object.id);
     }
     lock_release(&known.lock);
+    guard_leave(guard);
     return object;
 }
 

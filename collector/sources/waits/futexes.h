@@ -14,7 +14,7 @@ static inline WaitersKey futex_key(uint32_t pid, uint64_t address, bool is_priva
                                   : wait_object(OBJECT_SHARED_FUTEX, 0, address % SMALLEST_PAGE));
 }
 
-// Needs a guard. `name` is left as it is unless the futex lies in a shared mapping.
+// `name` is left as it is unless the futex lies in a shared mapping.
 WaitObject futex_identify(uint32_t pid, uint64_t address, bool is_private,
                           char name[WAIT_LONGEST_NAME + 1]);
 

@@ -21,7 +21,7 @@ WaitersKey polls_watch_epoll(uint32_t number);
 // After an epoll_ctl that succeeded.
 void polls_change_epoll(const SystemCall *call);
 
-// After a call that found something ready. These need a guard.
+// After a call that found something ready.
 Ready polls_ready_in_list(const SystemCall *call);
 Ready polls_ready_in_sets(const SystemCall *call);
 Ready polls_ready_in_epoll(const SystemCall *call);

@@ -8,11 +8,14 @@
 #include "collector/runtime/guard.h"
 #include "collector/runtime/reserved_signal.h"
 #include "collector/runtime/settings.h"
+#include "collector/sources/waits/descriptors.h"
 #include "collector/sources/waits/futexes.h"
 #include "collector/sources/waits/objects.h"
 #include "collector/sources/waits/roles.h"
 #include "collector/sources/waits/schedule.h"
 #include "collector/trace/records.h"
+
+enum { RECORD_WORDS = sizeof(WaitRecord) / 8 };
 
 BeginRecord recorder_facts;
 
@@ -26,28 +29,34 @@ void recorder_run(void (*job)(Unwinder *, void *), void *argument)
     guard_leave(guard);
 }
 
+// Fills in the rest of a record whose addresses are in place. Returns its number of words.
+static size_t complete(uint64_t *words, const WaitRecord *record, uint32_t depth, const char *name)
+{
+    WaitRecord head = *record;
+    head.address = listed_address(record->address);
+    head.depth = depth;
+    head.name_length = strlen(name);
+    memcpy(words, &head, sizeof head);
+    size_t count = wait_words(&head);
+    if (*name) {
+        words[count - 1] = 0;
+        memcpy(words + RECORD_WORDS + depth, name, head.name_length);
+    }
+    return count;
+}
+
 void recorder_put(Thread *writer, WaitsType type, const WaitRecord *record, const Stack *stack,
                   const char *name)
 {
-    union {
-        WaitRecord record;
-        uint64_t words[WAITS_MOST_WORDS];
-    } whole;
-    whole.record = *record;
-    whole.record.address = listed_address(record->address);
+    WaitRecord head = *record;
     uint32_t depth = stack ? stack->depth : 0;
     if (!stack || stack->is_cut || depth > WAIT_MOST_FRAMES)
-        whole.record.flags |= WAIT_STACK_IS_CUT;
-    whole.record.depth = depth < WAIT_MOST_FRAMES ? depth : WAIT_MOST_FRAMES;
-    whole.record.name_length = strlen(name);
-    size_t words = wait_words(&whole.record);
-    uint64_t *addresses = whole.words + sizeof *record / 8;
+        head.flags |= WAIT_STACK_IS_CUT;
+    depth = depth < WAIT_MOST_FRAMES ? depth : WAIT_MOST_FRAMES;
+    uint64_t words[WAITS_MOST_WORDS];
     if (stack)
-        memcpy(addresses, stack->addresses, whole.record.depth * sizeof *addresses);
-    if (*name)
-        whole.words[words - 1] = 0;
-    memcpy(addresses + whole.record.depth, name, whole.record.name_length);
-    records_write_waits(writer, type, whole.words, words);
+        memcpy(words + RECORD_WORDS, stack->addresses, depth * sizeof *words);
+    records_write_waits(writer, type, words, complete(words, &head, depth, name));
 }
 
 void recorder_put_facts(Thread *writer)
@@ -58,22 +67,27 @@ void recorder_put_facts(Thread *writer)
     records_write_waits(writer, WAITS_BEGIN, (const uint64_t *)&facts, sizeof facts / 8);
 }
 
-static void introduce(Thread *thread)
+// Both can only grow, as when a library is loaded.
+static uint32_t count_facts(void)
 {
+    return recorder_facts.unwatched + recorder_facts.lacks + 1;
+}
+
+static void introduce(Unwinder *unwinder, void *argument)
+{
+    (void)unwinder;
+    Thread *thread = argument;
     if (!thread->waits.next_reading_ns)
         schedule_begin(thread);
-    // Both can only grow, as when a library is loaded.
-    uint32_t facts = recorder_facts.unwatched + recorder_facts.lacks + 1;
-    if (thread->waits.facts_told != facts) {
-        thread->waits.facts_told = facts;
+    if (thread->waits.facts_told != count_facts()) {
+        thread->waits.facts_told = count_facts();
         recorder_put_facts(thread);
     }
 }
 
 static void write_stretch(Unwinder *unwinder, void *thread)
 {
-    (void)unwinder;
-    introduce(thread);
+    introduce(unwinder, thread);
     schedule_read(thread);
 }
 
@@ -83,34 +97,82 @@ void recorder_write_stretch(Thread *thread)
     thread_log_pause(thread);
 }
 
+// What is to be written at one moment.
 typedef struct {
     const Moment *moment;
-    int64_t result;
-    const WaitRecord *wake;
-    bool is_private_futex;
+    WaitsType type;
+    const WaitRecord *record; // NULL if there is none, or once it is written
+    const char *name;
+    const RunRecord *run; // likewise
 } Job;
 
-// Some results come only after the thread has slept.
-static bool shows_blocking(const SystemCall *call, int64_t result)
-{
-    return result == -EINTR || (result == 0 && role_of(call->number) == ROLE_FUTEX &&
-                                futex_action(call) == FUTEX_WAITS);
-}
-
-static void write_wait(Unwinder *unwinder, void *argument)
+static void write_slowly(Unwinder *unwinder, void *argument)
 {
     const Job *job = argument;
-    const Moment *moment = job->moment;
+    Thread *thread = job->moment->thread;
+    Trails **trails = job->moment->call ? &thread->waits.trails : NULL;
+    if (job->record)
+        recorder_put(thread, job->type, job->record,
+                     unwind_from_own(unwinder, job->moment->context, trails), job->name);
+    if (job->run)
+        records_write_waits(thread, WAITS_RUN, (const uint64_t *)job->run, sizeof *job->run / 8);
+}
+
+__attribute__((noinline)) static bool write_by_trail(const Job *job)
+{
+    Thread *thread = job->moment->thread;
+    uint64_t words[WAITS_MOST_WORDS - WAIT_MOST_FRAMES + TRAIL_MOST_FRAMES];
+    uint32_t depth =
+        trails_follow(thread->waits.trails, job->moment->context, words + RECORD_WORDS);
+    return depth && records_try_waits(thread, job->type, words,
+                                      complete(words, job->record, depth, job->name));
+}
+
+static void write_job(Job job)
+{
+    Thread *thread = job.moment->thread;
+    if (job.record && write_by_trail(&job))
+        job.record = NULL;
+    if (!job.record && job.run &&
+        records_try_waits(thread, WAITS_RUN, (const uint64_t *)job.run, sizeof *job.run / 8))
+        job.run = NULL;
+    if (job.record || job.run)
+        recorder_run(write_slowly, &job);
+    thread_log_pause(thread);
+}
+
+static CallFacts find_facts(const SystemCall *call, int64_t result)
+{
+    Role role = role_of(call->number);
+    bool is_futex_wait = role == ROLE_FUTEX && futex_action(call) == FUTEX_WAITS;
+    const Descriptor *source = role == ROLE_READ ? descriptor_known(call->arguments[0]) : NULL;
+    return (CallFacts){// Some results come only after the thread has slept.
+                       .has_blocked = result == -EINTR ||
+                                      (result == 0 && (is_futex_wait || role == ROLE_SLEEP)) ||
+                                      (result == -ETIMEDOUT && is_futex_wait),
+                       .only_waits = is_futex_wait || role == ROLE_SLEEP || role == ROLE_EPOLL ||
+                                     role == ROLE_POLL || role == ROLE_SELECT ||
+                                     (source && source->object.type != OBJECT_FILE)};
+}
+
+void recorder_write_wait(const Moment *moment, int64_t result)
+{
+    bool spans_end =
+        moment->start_ns < settings.duration_ns && moment->end_ns > settings.duration_ns;
+    if (!hooks_are_recording && !spans_end)
+        return;
     Thread *thread = moment->thread;
+    if (thread->waits.facts_told != count_facts())
+        recorder_run(introduce, thread);
     WaitRecord wait = {.start_ns = moment->start_ns, .end_ns = moment->end_ns};
-    RunRecord run = {0};
-    char name[WAIT_LONGEST_NAME + 1] = "";
+    RunRecord run;
+    char name[WAIT_LONGEST_NAME + 1];
+    *name = '\0';
     bool began_earlier = !moment->call->was_seen_beginning;
-    introduce(thread);
-    bool has_blocked =
-        schedule_explain(thread, &wait, &run, shows_blocking(moment->call, job->result));
+    bool has_blocked = schedule_explain(thread, &wait, &run, find_facts(moment->call, result));
     // Attaching has the call made again, and by then the futex may have changed.
-    int64_t result = began_earlier && job->result == -EAGAIN ? RESULT_PENDING : job->result;
+    if (began_earlier && result == -EAGAIN)
+        result = RESULT_PENDING;
     if (wait.end_ns > settings.duration_ns) {
         wait = (WaitRecord){wait.start_ns, settings.duration_ns, .flags = WAIT_IS_OPEN};
         run.end_ns = 0;
@@ -133,43 +195,22 @@ static void write_wait(Unwinder *unwinder, void *argument)
     }
     uint64_t waited_ns =
         wait.kind == WAIT_CPU ? wait.queued_ns : wait.end_ns - wait.start_ns - wait.running_ns;
-    if (waited_ns >= recorder_facts.threshold_ns)
-        recorder_put(thread, WAITS_WAIT, &wait, unwind_from_own(unwinder, moment->context), name);
-    else
+    bool is_long = waited_ns >= recorder_facts.threshold_ns;
+    if (!is_long && run.end_ns)
         run.queued_ns += wait.queued_ns;
-    if (run.end_ns)
-        records_write_waits(thread, WAITS_RUN, (const uint64_t *)&run, sizeof run / 8);
-}
-
-void recorder_write_wait(const Moment *moment, int64_t result)
-{
-    bool spans_end =
-        moment->start_ns < settings.duration_ns && moment->end_ns > settings.duration_ns;
-    if (!hooks_are_recording && !spans_end)
-        return;
-    recorder_run(write_wait, &(Job){moment, .result = result});
-    thread_log_pause(moment->thread);
-}
-
-static void write_wake(Unwinder *unwinder, void *argument)
-{
-    const Job *job = argument;
-    const Moment *moment = job->moment;
-    WaitRecord wake = *job->wake;
-    wake.start_ns = moment->start_ns;
-    wake.end_ns = moment->end_ns;
-    wake.cpu = schedule_cpu();
-    char name[WAIT_LONGEST_NAME + 1];
-    if (wake.address)
-        wake.object =
-            futex_identify(moment->thread->pid, wake.address, job->is_private_futex, name);
-    recorder_put(moment->thread, WAITS_WAKE, &wake, unwind_from_own(unwinder, moment->context), "");
+    write_job((Job){moment, WAITS_WAIT, is_long ? &wait : NULL, name, run.end_ns ? &run : NULL});
 }
 
 void recorder_write_wake(const Moment *moment, const WaitRecord *wake, bool is_private_futex)
 {
     if (!hooks_are_recording)
         return;
-    recorder_run(write_wake, &(Job){moment, .wake = wake, .is_private_futex = is_private_futex});
-    thread_log_pause(moment->thread);
+    WaitRecord whole = *wake;
+    whole.start_ns = moment->start_ns;
+    whole.end_ns = moment->end_ns;
+    whole.cpu = schedule_cpu();
+    char name[WAIT_LONGEST_NAME + 1];
+    if (whole.address)
+        whole.object = futex_identify(moment->thread->pid, whole.address, is_private_futex, name);
+    write_job((Job){moment, WAITS_WAKE, &whole, .name = ""});
 }

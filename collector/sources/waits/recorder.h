@@ -1,5 +1,6 @@
-// Writes waits, wakes and stretches to the calling thread's records. This is the slow part: it runs
-// under a guard, on an unwinder's stack, and writes nothing while recording is paused.
+// Writes waits, wakes and stretches to the calling thread's records, but nothing while recording is
+// paused. A thread that has just been woken finds its caches cold, so the usual record takes no
+// system call and no unwinding: its stack is one of the thread's trails (stacks/trail.h).
 #pragma once
 
 #include "collector/modules/system_calls.h"
@@ -26,7 +27,7 @@ void recorder_write_wake(const Moment *moment, const WaitRecord *wake, bool is_p
 // Ends the thread's stretch, or begins its first.
 void recorder_write_stretch(Thread *thread);
 
-// Runs a job as the above are run. The next two are for such a job.
+// Runs a job under a guard, on an unwinder's stack. The next two are for such a job.
 void recorder_run(void (*job)(Unwinder *, void *), void *argument);
 // Adds the stack, if there is one, and the name.
 void recorder_put(Thread *writer, WaitsType type, const WaitRecord *record, const Stack *stack,
