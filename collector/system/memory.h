@@ -33,4 +33,13 @@ static inline void memory_reset(Memory *memory, uintptr_t address)
     memory->next = 1;
 }
 
+// Whether the bytes lie in one of the remembered pages.
+static inline bool memory_is_known(const Memory *memory, uintptr_t address, size_t size)
+{
+    for (unsigned i = 0; i < PROBE_CACHED_PAGES; i++)
+        if (memory->pages[i] == page_number(address))
+            return address % PROBE_PAGE_BYTES + size <= PROBE_PAGE_BYTES;
+    return false;
+}
+
 bool memory_is_readable(Memory *memory, uintptr_t address, size_t size);

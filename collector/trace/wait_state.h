@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "collector/system/memory.h"
 #include "common/format/ledger.h"
 
 // The kernel's counts for one thread at one time.
@@ -40,6 +41,9 @@ typedef struct {
     int32_t number;
     uint32_t counted_in;   // a WaitersKey, or 0
     LedgerWait *in_ledger; // may be NULL
+
+    uint64_t lists_generation; // for sources/waits/lists.h
+    Memory lists;
 
     struct Trails *trails; // of its stacks; freed with the thread
     uint32_t facts_told;   // 0 until its BeginRecord is written

@@ -33,6 +33,7 @@ typedef enum {
     ROLE_AWAIT_SIGNAL,
     ROLE_SEND_SIGNAL,
     ROLE_AWAIT_CHILD,
+    ROLE_MEMORY, // may make some of it unreadable
     ROLE_OTHER,
     // These also change what we remember.
     ROLE_EPOLL_CONTROL,

@@ -142,6 +142,31 @@ def test_the_delay_after_a_wake_up_is_not_also_a_preemption(work):
         ("lock", 3 * MS)]
 
 
+def queued_by_kind(work):
+    return {row["kind"]: pytest.approx(int(row["queued_ns"]) / MS, abs=0.002)
+            for row in work.table("--waits")}
+
+
+def test_a_wake_up_takes_no_longer_than_the_kernel_counts(work):
+    write_waits(work, {10: [wait(10, 20, lock()), run(9, 21, running=2, queued=1)],
+                       11: [wake(17, lock())]})
+    assert queued_by_kind(work) == {"lock": 1}
+
+
+@pytest.mark.parametrize("last_ms, fields, expected", [
+    (2, {"running": 3, "queued": 0.4}, {"socket": 0.76, "file": 0.04}),
+    (6, {"running": 3, "queued": 4.4}, {"socket": 0.76, "file": 4.04}),
+    (2, {"running": 1, "queued": 2.4, "ivcsw": 1}, {"socket": 0.76, "file": 0.04, "cpu": 2}),
+])
+def test_waits_of_one_stretch_share_its_usual_wake_ups_but_not_a_delay(work, last_ms, fields,
+                                                                       expected):
+    write_waits(work, {10: [
+        *(wait(5 * i, 5 * i + 5, SOCKET) for i in range(19)), wait(95, 95 + last_ms, FILE),
+        run(0, 50, queued=0.4, vcsw=10), run(50, 98 + last_ms, vcsw=10, **fields),
+        call("handle", 0, 110)]})
+    assert queued_by_kind(work) == expected
+
+
 def test_paths_add_up_whatever_the_records_say(work):
     chance = random.Random(1)
     things = [lock(1), lock(2), FUTEX, SOCKET, SLEEP, FILE]

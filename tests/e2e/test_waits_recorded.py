@@ -148,9 +148,7 @@ def test_short_waits_and_their_wakes_are_left_out(work, program):
 def test_every_format_has_them(work, program, format):
     work.machine.require_kernel("exec")
     work.tool("record", "--waits", "1ms", "--format", format, "--", program, "pipe", "mutex")
-    lines = work.tool("analyze", "--dump").stdout.splitlines()
-    records = [parse(0, line) for line in lines if line.startswith("7 ")]
-    found = {(each.type, each.kind) for each in records}
+    found = {(each.type, each.kind) for each in dumped(work, "wait") + dumped(work, "wake")}
     assert found >= {(type, kind) for type in ("wait", "wake") for kind in ("pipe", "futex")}
 
 
@@ -170,6 +168,47 @@ def test_time_on_the_run_queue_is_the_kernels(work):
         assert sum(each.number("minflt") for each in runs) >= pages
         # It computes for 60 ms or more, and ticks divide that.
         assert len(runs) >= 4
+
+
+@pytest.fixture
+def repeater(work):
+    return work.make_once("again", lambda made: made.compile("waits_again.c", "-no-pie")) / (
+        "waits_again")
+
+
+def dumped(work, type):
+    lines = work.tool("analyze", "--dump").stdout.splitlines()
+    return [parse(0, line) for line in lines if line.startswith(f"7 {type} ")]
+
+
+@pytest.mark.parametrize("format", ["text", "binary"])
+def test_stacks_that_begin_alike_are_told_apart(work, repeater, format):
+    work.trace("jumps_east\njumps_west", repeater, "stacks", WAITS="100us", FORMAT=format)
+    listing = subprocess.run(["nm", "-S", repeater], capture_output=True, text=True).stdout
+    functions = [(int(start, 16), int(size, 16), name) for start, size, name in re.findall(
+        r"(\w+) (\w+) t ((?:by|jumps|with|in)_\w+)", listing)]
+    stacks = [" ".join(name for address in wait.stack for start, size, name in functions
+                       if 0 <= address - start < size)
+              for wait in dumped(work, "wait") if wait.kind == "sleep"]
+    assert stacks == 3 * ["by_north", "by_south", "jumps_east", "jumps_west",
+                          *2 * ["by_north with_room with_room"],
+                          *2 * ["by_south with_room with_room"], "by_north in_handler"]
+
+
+@pytest.mark.parametrize("samples", [{}, {"SAMPLE": "99"}])
+def test_waits_that_are_alike_share_a_stretch_unless_samples_are_on(work, repeater, samples):
+    work.machine.require_kernel("scheduler of its own")
+    work.profile(repeater, "sleeps", WAITS="100us", FORMAT="binary", **samples)
+    *alike, longer = (wait for wait in dumped(work, "wait") if wait.kind == "sleep")
+    runs = dumped(work, "run")
+    most = max(sum(run.start <= wait.end <= run.end for wait in alike) for run in runs)
+    assert len(alike) == 20 and (most == 1 if samples else most > 1)
+    assert any(run.start <= longer.end <= run.end for run in runs[:-1])
+
+
+def test_a_list_whose_memory_has_gone_fails_as_it_would_untraced(work, repeater):
+    printed = work.profile(repeater, "lists", WAITS="1s").stdout.split()[1:]
+    assert printed == 3 * ["ok", "ok", "fault", "fault"]
 
 
 def test_descriptors_in_arguments_have_names(work, program):

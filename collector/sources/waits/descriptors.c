@@ -172,12 +172,8 @@ Descriptor *descriptor_retry(uint32_t number)
 void descriptors_forget(uint32_t first, uint32_t last)
 {
     uint32_t end = __atomic_load_n(&chunks_used, __ATOMIC_RELAXED) * DESCRIPTOR_CHUNK;
-    for (uint32_t number = first; number <= last && number < end; number++) {
-        DescriptorChunk *chunk = descriptor_chunks[number / DESCRIPTOR_CHUNK];
-        uint8_t *state = chunk ? &chunk->descriptors[number % DESCRIPTOR_CHUNK].state : NULL;
-        if (state && *state != DESCRIPTOR_UNKNOWN)
-            __atomic_store_n(state, DESCRIPTOR_UNKNOWN, __ATOMIC_RELAXED);
-    }
+    for (uint32_t number = first; number <= last && number < end; number++)
+        descriptor_forget(number);
 }
 
 int descriptors_next_known(uint32_t number)
@@ -193,7 +189,7 @@ void descriptors_restart_after_fork(void)
 {
     for (int number = -1; (number = descriptors_next_known(number + 1)) >= 0;)
         if (descriptor_known(number)->object.type == OBJECT_SIGNAL)
-            descriptors_forget(number, number);
+            descriptor_forget(number);
 }
 
 void descriptors_free(void)

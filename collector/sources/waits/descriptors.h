@@ -33,14 +33,20 @@ typedef struct {
 
 extern DescriptorChunk *descriptor_chunks[DESCRIPTOR_CHUNKS] __attribute__((visibility("hidden")));
 
-// NULL unless it is known already.
-static inline Descriptor *descriptor_known(uint32_t number)
+// In whatever state. NULL if it has no place yet.
+static inline Descriptor *descriptor_at(uint32_t number)
 {
     if (__builtin_expect(number >= DESCRIPTOR_CHUNK * DESCRIPTOR_CHUNKS, false))
         return NULL;
     DescriptorChunk *chunk =
         __atomic_load_n(&descriptor_chunks[number / DESCRIPTOR_CHUNK], __ATOMIC_ACQUIRE);
-    Descriptor *descriptor = chunk ? &chunk->descriptors[number % DESCRIPTOR_CHUNK] : NULL;
+    return chunk ? &chunk->descriptors[number % DESCRIPTOR_CHUNK] : NULL;
+}
+
+// NULL unless it is known already.
+static inline Descriptor *descriptor_known(uint32_t number)
+{
+    Descriptor *descriptor = descriptor_at(number);
     return descriptor && __atomic_load_n(&descriptor->state, __ATOMIC_ACQUIRE) == DESCRIPTOR_KNOWN
                ? descriptor
                : NULL;
@@ -64,6 +70,13 @@ Descriptor *descriptor_retry(uint32_t number);
 
 // For one that has just been found.
 const char *descriptor_name(uint32_t number);
+
+static inline void descriptor_forget(uint32_t number)
+{
+    Descriptor *descriptor = descriptor_at(number);
+    if (descriptor && descriptor->state != DESCRIPTOR_UNKNOWN)
+        __atomic_store_n(&descriptor->state, DESCRIPTOR_UNKNOWN, __ATOMIC_RELAXED);
+}
 
 // Both ends are included.
 void descriptors_forget(uint32_t first, uint32_t last);

@@ -11,6 +11,7 @@
 
 #include "collector/sources/waits/descriptors.h"
 #include "collector/sources/waits/futexes.h"
+#include "collector/sources/waits/lists.h"
 #include "collector/sources/waits/polls.h"
 #include "collector/sources/waits/recorder.h"
 #include "collector/sources/waits/roles.h"
@@ -31,7 +32,7 @@ static WaitObject find_semaphore(const SystemCall *call)
     const struct sembuf *changes = (const struct sembuf *)call->arguments[1];
     uint32_t count = call->arguments[2];
     count = count < MOST_SEMAPHORES ? count : MOST_SEMAPHORES;
-    if (call_can_read(call, call->arguments[1], count * sizeof *changes))
+    if (list_is_readable_now(call->arguments[1], count * sizeof *changes))
         for (const struct sembuf *each = changes; each < changes + count; each++)
             if (each->sem_op <= 0 && !(each->sem_flg & IPC_NOWAIT))
                 return wait_object(OBJECT_SEMAPHORE, (uint32_t)call->arguments[0], each->sem_num);
@@ -43,17 +44,19 @@ static WaitObject find_queue(const SystemCall *call)
     return (WaitObject){(uint32_t)call->arguments[0], 0, OBJECT_QUEUE, call->number == SYS_msgsnd};
 }
 
-static void watch_futexes(uint32_t pid, const SystemCall *call, WaitersKey watcher)
+__attribute__((noinline)) static void watch_futexes(Thread *thread, const SystemCall *call,
+                                                    WaitersKey watcher)
 {
     const ListedFutex *list = (const ListedFutex *)call->arguments[0];
     uint32_t count = call->arguments[1];
     if (count <= MOST_LISTED_FUTEXES &&
-        call_can_read(call, call->arguments[0], count * sizeof *list))
+        list_is_readable(thread, call->arguments[0], count * sizeof *list))
         for (const ListedFutex *each = list; each < list + count; each++)
-            waiters_watch(futex_key(pid, each->address, each->flags & FUTEX_PRIVATE_FLAG), watcher);
+            waiters_watch(futex_key(thread->pid, each->address, each->flags & FUTEX_PRIVATE_FLAG),
+                          watcher);
 }
 
-static void watch_both_ends(const SystemCall *call, WaitersKey watcher)
+__attribute__((noinline)) static void watch_both_ends(const SystemCall *call, WaitersKey watcher)
 {
     for (int for_room = 0; for_room < 2; for_room++) {
         const Descriptor *end = descriptor_find(
@@ -63,23 +66,24 @@ static void watch_both_ends(const SystemCall *call, WaitersKey watcher)
     }
 }
 
-static WaitersKey expect_many(const Thread *thread, const SystemCall *call, Role role)
+WaitersKey objects_expect_many(Thread *thread, const SystemCall *call)
 {
+    Role role = role_of(call->number);
     if (role == ROLE_POLL && call->number != SYS_ppoll && !(int)call->arguments[2])
         return 0;
     WaitersKey own = waiters_key(wait_object(OBJECT_THREAD, thread->pid, thread->tid));
     if (role == ROLE_POLL)
-        polls_watch_list(call, own);
+        polls_watch_list(thread, call, own);
     else if (role == ROLE_SELECT)
-        polls_watch_sets(call, own);
+        polls_watch_sets(thread, call, own);
     else if (role == ROLE_SPLICE)
         watch_both_ends(call, own);
     else
-        watch_futexes(thread->pid, call, own);
+        watch_futexes(thread, call, own);
     return own;
 }
 
-WaitersKey objects_expect(const Thread *thread, const SystemCall *call)
+WaitersKey objects_expect(Thread *thread, const SystemCall *call)
 {
     const Descriptor *descriptor;
     WaitObject object;
@@ -91,7 +95,7 @@ WaitersKey objects_expect(const Thread *thread, const SystemCall *call)
     case ROLE_SELECT:
     case ROLE_FUTEX_LIST:
     case ROLE_SPLICE:
-        return expect_many(thread, call, role);
+        return objects_expect_many(thread, call);
     case ROLE_IO_RING:
         if (!(recorder_facts.lacks & WAITS_LACK_IO_RING))
             recorder_facts.lacks |= WAITS_LACK_IO_RING;

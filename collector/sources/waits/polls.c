@@ -8,6 +8,7 @@
 #include "collector/runtime/clock.h"
 #include "collector/runtime/guard.h"
 #include "collector/sources/waits/descriptors.h"
+#include "collector/sources/waits/lists.h"
 #include "collector/sources/waits/proc.h"
 #include "collector/sources/waits/roles.h"
 #include "collector/system/format.h"
@@ -29,7 +30,7 @@ static uint64_t next_reread_ns;
 
 static const Ready NONE_READY = {.descriptor = -1};
 
-static Descriptor *watch(uint32_t number, bool for_data, bool for_room, WaitersKey watcher)
+static inline Descriptor *watch(uint32_t number, bool for_data, bool for_room, WaitersKey watcher)
 {
     Descriptor *descriptor = descriptor_find(number);
     if (!descriptor || !descriptor->waits[0])
@@ -41,11 +42,11 @@ static Descriptor *watch(uint32_t number, bool for_data, bool for_room, WaitersK
     return descriptor;
 }
 
-void polls_watch_list(const SystemCall *call, WaitersKey watcher)
+void polls_watch_list(Thread *thread, const SystemCall *call, WaitersKey watcher)
 {
     const struct pollfd *list = (const struct pollfd *)call->arguments[0];
     uint32_t count = call->arguments[1];
-    if (count > MOST_POLLED || !call_can_read(call, call->arguments[0], count * sizeof *list))
+    if (count > MOST_POLLED || !list_is_readable(thread, call->arguments[0], count * sizeof *list))
         return;
     for (const struct pollfd *each = list; each < list + count; each++)
         watch(each->fd, each->events != POLLOUT, each->events & POLLOUT, watcher);
@@ -60,42 +61,45 @@ Ready polls_ready_in_list(const SystemCall *call)
     return NONE_READY;
 }
 
-// Select's sets are those for data and for room. Returns NULL if that one is not given.
-static const uint64_t *set_of(const SystemCall *call, bool for_room)
+// Of each of select's sets, the first two of which are for data and for room.
+static size_t count_words(const SystemCall *call)
 {
     uint32_t count = call->arguments[0];
-    uint64_t address = call->arguments[1 + for_room];
-    size_t size = (count + WORD_BITS - 1) / WORD_BITS * sizeof(uint64_t);
-    return count <= MOST_POLLED && call_can_read(call, address, size) ? (const uint64_t *)address
-                                                                      : NULL;
+    return count <= MOST_POLLED ? (count + WORD_BITS - 1) / WORD_BITS : 0;
 }
 
-// The first member from `number` on, or -1.
-static int next_in_set(const SystemCall *call, const uint64_t *set, uint32_t number)
+static uint64_t read_set(const SystemCall *call, bool for_room, size_t index)
 {
-    for (; set && number < (uint32_t)call->arguments[0]; number = (number | (WORD_BITS - 1)) + 1) {
-        uint64_t rest = set[number / WORD_BITS] >> number % WORD_BITS;
-        if (rest)
-            return (int)number + __builtin_ctzll(rest);
-    }
-    return -1;
+    uint64_t word = ((const uint64_t *)call->arguments[1 + for_room])[index];
+    uint32_t left = (uint32_t)call->arguments[0] - index * WORD_BITS;
+    return left < WORD_BITS ? word % (1ULL << left) : word;
 }
 
-void polls_watch_sets(const SystemCall *call, WaitersKey watcher)
+void polls_watch_sets(Thread *thread, const SystemCall *call, WaitersKey watcher)
 {
+    size_t words = count_words(call);
     for (int for_room = 0; for_room < 2; for_room++) {
-        const uint64_t *set = set_of(call, for_room);
-        for (int number = -1; (number = next_in_set(call, set, number + 1)) >= 0;)
-            watch(number, !for_room, for_room, watcher);
+        uint64_t set = call->arguments[1 + for_room];
+        if (!set || !list_is_readable(thread, set, words * sizeof(uint64_t)))
+            continue;
+        for (size_t i = 0; i < words; i++)
+            for (uint64_t rest = read_set(call, for_room, i); rest; rest &= rest - 1)
+                watch(i * WORD_BITS + __builtin_ctzll(rest), !for_room, for_room, watcher);
     }
 }
 
+// The kernel has read no more of a set than there are descriptors.
 Ready polls_ready_in_sets(const SystemCall *call)
 {
+    size_t words = count_words(call);
     for (int for_room = 0; for_room < 2; for_room++) {
-        int number = next_in_set(call, set_of(call, for_room), 0);
-        if (number >= 0)
-            return (Ready){number, for_room};
+        if (!list_is_readable_now(call->arguments[1 + for_room], words * sizeof(uint64_t)))
+            continue;
+        for (size_t i = 0; i < words; i++) {
+            uint64_t word = read_set(call, for_room, i);
+            if (word)
+                return (Ready){(int)(i * WORD_BITS) + __builtin_ctzll(word), for_room};
+        }
     }
     return NONE_READY;
 }

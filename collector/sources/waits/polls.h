@@ -7,6 +7,7 @@
 
 #include "collector/modules/system_calls.h"
 #include "collector/sources/waits/waiters.h"
+#include "collector/trace/thread.h"
 
 typedef struct {
     int descriptor; // -1 if none is known
@@ -14,8 +15,8 @@ typedef struct {
 } Ready;
 
 // Before poll or ppoll, and before select or pselect6. `watcher` stands for the calling thread.
-void polls_watch_list(const SystemCall *call, WaitersKey watcher);
-void polls_watch_sets(const SystemCall *call, WaitersKey watcher);
+void polls_watch_list(Thread *thread, const SystemCall *call, WaitersKey watcher);
+void polls_watch_sets(Thread *thread, const SystemCall *call, WaitersKey watcher);
 // Before a wait on an epoll set. Returns its key, or 0.
 WaitersKey polls_watch_epoll(uint32_t number);
 // After an epoll_ctl that succeeded.

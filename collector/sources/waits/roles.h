@@ -26,6 +26,3 @@ typedef struct {
     uint32_t flags;
     uint32_t reserved;
 } ListedFutex;
-
-// Whether memory that a call points to can be read. The kernel would answer with EFAULT.
-bool call_can_read(const SystemCall *call, uint64_t address, uint64_t size);

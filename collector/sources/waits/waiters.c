@@ -100,16 +100,10 @@ void waiters_close(void)
     shared = NULL;
 }
 
-// The object's own bits, and the watcher's slot.
-static uint32_t watcher_entry(WaitersKey object, WaitersKey watcher)
-{
-    return object - object % SLOTS + watcher % SLOTS;
-}
-
-void waiters_watch(WaitersKey object, WaitersKey watcher)
+void waiters_add_watcher(WaitersKey object, WaitersKey watcher)
 {
     uint32_t *watchers = waiters_slot(object)->watchers;
-    uint32_t entry = watcher_entry(object, watcher);
+    uint32_t entry = waiters_entry(object, watcher);
     for (size_t i = 0; i < WAITERS_WATCHERS; i++)
         if (__atomic_load_n(&watchers[i], __ATOMIC_RELAXED) == entry)
             return;
@@ -122,7 +116,7 @@ void waiters_unwatch(WaitersKey object, WaitersKey watcher)
 {
     uint32_t *watchers = waiters_slot(object)->watchers;
     for (size_t i = 0; i < WAITERS_WATCHERS; i++)
-        if (__atomic_load_n(&watchers[i], __ATOMIC_RELAXED) == watcher_entry(object, watcher))
+        if (__atomic_load_n(&watchers[i], __ATOMIC_RELAXED) == waiters_entry(object, watcher))
             __atomic_store_n(&watchers[i], 0, __ATOMIC_RELAXED);
 }
 

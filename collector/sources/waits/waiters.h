@@ -74,7 +74,21 @@ static inline void waiters_leave(WaitersKey key, uint64_t start_ns, uint64_t now
     waiters_count_out(key);
 }
 
-void waiters_watch(WaitersKey object, WaitersKey watcher);
+// The object's own bits, and the watcher's slot.
+static inline uint32_t waiters_entry(WaitersKey object, WaitersKey watcher)
+{
+    return object >> WAITERS_SLOT_BITS << WAITERS_SLOT_BITS | watcher % (1 << WAITERS_SLOT_BITS);
+}
+
+void waiters_add_watcher(WaitersKey object, WaitersKey watcher);
+
+static inline void waiters_watch(WaitersKey object, WaitersKey watcher)
+{
+    if (__atomic_load_n(waiters_slot(object)->watchers, __ATOMIC_RELAXED) !=
+        waiters_entry(object, watcher))
+        waiters_add_watcher(object, watcher);
+}
+
 void waiters_unwatch(WaitersKey object, WaitersKey watcher);
 
 bool waiters_look_closely(WaitersKey object, uint64_t start_ns, uint64_t now);

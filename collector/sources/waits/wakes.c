@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "collector/sources/waits/futexes.h"
+#include "collector/sources/waits/objects.h"
 #include "collector/sources/waits/roles.h"
 #include "collector/sources/waits/sockets.h"
 
@@ -85,9 +86,7 @@ static void after_file_lock(const Moment *moment, bool gives_way)
 
 static void after_fcntl(const Moment *moment)
 {
-    int command = (int)moment->call->arguments[1];
-    if (command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK ||
-        command == F_OFD_SETLKW)
+    if (fcntl_is_for_lock((int)moment->call->arguments[1]))
         after_file_lock(moment,
                         ((const struct flock *)moment->call->arguments[2])->l_type == F_UNLCK);
 }

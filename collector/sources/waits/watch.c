@@ -7,6 +7,7 @@
 #include "collector/runtime/clock.h"
 #include "collector/sources/waits/futexes.h"
 #include "collector/sources/waits/last_wait.h"
+#include "collector/sources/waits/lists.h"
 #include "collector/sources/waits/objects.h"
 #include "collector/sources/waits/polls.h"
 #include "collector/sources/waits/proc.h"
@@ -54,7 +55,7 @@ OUT_OF_LINE static void before_change(Thread *thread, const SystemCall *call,
         role == ROLE_CLOSE || role == ROLE_DUPLICATE ? descriptor_known(number) : NULL;
     if (closed) {
         wakes_by_closing(&(Moment){thread, call, context, now, now}, closed);
-        descriptors_forget(number, number);
+        descriptor_forget(number);
     }
     if (role == ROLE_UNMAP)
         futexes_forget(arguments[0], call->number == SYS_shmdt ? 1 : arguments[1]);
@@ -63,14 +64,16 @@ OUT_OF_LINE static void before_change(Thread *thread, const SystemCall *call,
 static void after_change(const SystemCall *call, Role role, int64_t result)
 {
     const uint64_t *arguments = call->arguments;
+    if (role == ROLE_MEMORY || role == ROLE_UNMAP)
+        lists_forget();
     if (role == ROLE_EPOLL_CONTROL && result == 0)
         polls_change_epoll(call);
     else if (role == ROLE_CLOSE_RANGE)
         descriptors_forget(arguments[0], arguments[1]);
     else if (role == ROLE_DUPLICATE)
-        descriptors_forget(arguments[1], arguments[1]);
+        descriptor_forget(arguments[1]);
     else if (role == ROLE_BIND || role == ROLE_CONNECT || role == ROLE_CLOSE)
-        descriptors_forget(arguments[0], arguments[0]);
+        descriptor_forget(arguments[0]);
     else if (maps_over(call))
         futexes_forget(arguments[0], arguments[1]);
 }
