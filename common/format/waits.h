@@ -8,8 +8,8 @@
 // last to start ended a wait for a futex or semaphore, whose wakes may be meant for other waiters,
 // and the first ended any other.
 //
-// A wake is recorded only if somebody has waited for its object for half the threshold. So a wait
-// has none if the waker is not recorded, or if most of the wait was on the run queue.
+// A wake is recorded only if somebody has waited for its object for a quarter of the threshold. So
+// a wait has none if the waker is not recorded, or if nearly all of it was on the run queue.
 #pragma once
 
 #include <stdbool.h>

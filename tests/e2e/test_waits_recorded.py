@@ -183,7 +183,7 @@ def dumped(work, type):
 
 @pytest.mark.parametrize("format", ["text", "binary"])
 def test_stacks_that_begin_alike_are_told_apart(work, repeater, format):
-    work.trace("jumps_east\njumps_west", repeater, "stacks", WAITS="100us", FORMAT=format)
+    work.trace("jumps_*", repeater, "stacks", WAITS="100us", FORMAT=format)
     listing = subprocess.run(["nm", "-S", repeater], capture_output=True, text=True).stdout
     functions = [(int(start, 16), int(size, 16), name) for start, size, name in re.findall(
         r"(\w+) (\w+) t ((?:by|jumps|with|in)_\w+)", listing)]
@@ -191,13 +191,13 @@ def test_stacks_that_begin_alike_are_told_apart(work, repeater, format):
                        if 0 <= address - start < size)
               for wait in dumped(work, "wait") if wait.kind == "sleep"]
     assert stacks == 3 * ["by_north", "by_south", "jumps_east", "jumps_west",
+                          "jumps_east jumps_on", "jumps_west jumps_on",
                           *2 * ["by_north with_room with_room"],
                           *2 * ["by_south with_room with_room"], "by_north in_handler"]
 
 
 @pytest.mark.parametrize("samples", [{}, {"SAMPLE": "99"}])
 def test_waits_that_are_alike_share_a_stretch_unless_samples_are_on(work, repeater, samples):
-    work.machine.require_kernel("scheduler of its own")
     work.profile(repeater, "sleeps", WAITS="100us", FORMAT="binary", **samples)
     *alike, longer = (wait for wait in dumped(work, "wait") if wait.kind == "sleep")
     runs = dumped(work, "run")

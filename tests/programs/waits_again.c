@@ -49,6 +49,12 @@ APART static void jumps_west(void)
     nap();
 }
 
+APART static void jumps_on(void (*next)(void))
+{
+    sink++;
+    next();
+}
+
 // With sizes that add up to the same, only the frame pointers tell where the frames are.
 APART static void with_room(int size, int rest, void (*next)(void))
 {
@@ -73,6 +79,8 @@ static void stacks(void)
     for (int round = 0; round < 3; round++) {
         for (volatile int i = 0; i < 4; i++)
             ways[i]();
+        for (volatile int i = 2; i < 4; i++)
+            jumps_on(ways[i]);
         for (volatile int i = 0; i < 4; i++)
             with_room(i % 2 ? 1024 : 64, i % 2 ? 64 : 1024, ways[i / 2]);
         raise(SIGUSR1);

@@ -119,7 +119,7 @@ static void prepare(void)
     futexes_forget(0, UINT64_MAX);
     polls_forget();
     recorder_facts = (BeginRecord){clock_read(), .threshold_ns = settings.wait_threshold_ns};
-    if (!waiters_open(settings.wait_threshold_ns / 2, !tasks_have_others()))
+    if (!waiters_open(settings.wait_threshold_ns / 4, !tasks_have_others()))
         recorder_facts.lacks |= WAITS_LACK_SHARED_TABLE;
     if (!schedule_start())
         recorder_facts.lacks |= WAITS_LACK_RUN_QUEUE;
