@@ -114,8 +114,15 @@ static void follow_wake(PathFinder *finder, PathSegment *rest, const Wake *wake,
     rest->from_ns = until_ns;
 }
 
-// A timer may break a wait for a lock into several, as when PostgreSQL looks for deadlocks. The
-// thread that ends the last of them has held it up throughout. Returns its wake, or NULL.
+// A timer may break one wait into several, as when PostgreSQL looks for deadlocks, or Python asks
+// for its global lock. After a timeout on a socket, though, a request may have been sent again.
+static bool may_be_retried(const Wait *wait)
+{
+    bool is_futex = wait->kind == WAITED_CONDITION || wait->kind == WAITED_FUTEX;
+    return wait->stack && (wait->kind == WAITED_LOCK || (is_futex && wait->flags & WAIT_TIMED_OUT));
+}
+
+// The thread that ends the last of such waits has held it up throughout. Returns its wake, or NULL.
 static const Wake *find_wake_of_retry(const PathFinder *finder, const Wait *wait)
 {
     const ThreadWaits *own = wait_graph_thread(finder->graph, wait->thread);
@@ -158,9 +165,11 @@ static void follow_blocked(PathFinder *finder, PathSegment rest)
         follow_wake(finder, &rest, wait->wake, wait->wake->end_ns);
         if (rest.from_ns >= wait->wake->end_ns)
             rest.state = SEGMENT_RUNNABLE;
-    } else if (wait->kind == WAITED_LOCK && wait->stack && rest.from_ns < rest.to_ns) {
+    } else if (may_be_retried(wait) && rest.from_ns < rest.to_ns) {
         const Wake *wake = find_wake_of_retry(finder, wait);
-        if (wake)
+        // A timeout after which the thread finished its part was no try, but the period of a loop.
+        uint64_t done_ns = rest.via ? rest.via->wake->end_ns : finder->to_ns;
+        if (wake && (wait->kind == WAITED_LOCK || wake->start_ns <= done_ns))
             follow_wake(finder, &rest, wake, rest.to_ns);
     }
     add_segment(finder, rest);
@@ -203,6 +212,7 @@ static void follow_thread(PathFinder *finder, const Thread *thread, uint64_t fro
 const GArray *critical_path_find(PathFinder *finder, const Thread *thread, uint64_t from_ns,
                                  uint64_t to_ns)
 {
+    finder->to_ns = to_ns;
     g_array_set_size(finder->segments, 0);
     g_ptr_array_set_size(finder->links, 0);
     if (from_ns < to_ns)

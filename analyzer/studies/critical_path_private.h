@@ -13,6 +13,7 @@ typedef struct {
 
 struct PathFinder {
     WaitGraph *graph;
+    uint64_t to_ns; // the end of the path that is being found
     GArray *segments;
     GPtrArray *links;
     PathReader readers[PATH_READERS]; // the one that was used last comes first

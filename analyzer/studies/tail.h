@@ -82,6 +82,7 @@ typedef struct {
     uint64_t faults; // extra page faults in a call, if they matter and are well counted
     bool is_sampled, is_unrecorded;
     bool spins;            // the time is in a runtime's function that waits on the CPU
+    bool may_spin;         // or in one that is named as such functions are
     bool throws;           // most of the time goes to unwinding for exceptions
     bool is_ordinary_work; // in a traced function that only slow calls run, and no way of waiting
     bool pages;            // much of it may have gone to page faults that read from disk

@@ -199,20 +199,22 @@ static void describe_place(const Descent *descent, TailPart *part)
     }
 }
 
+static bool is_named_for_waiting(const Function *function)
+{
+    return g_regex_match_simple("spin|lock|wait|acquire|yield|pause|relax|back_?off|poll|retry|"
+                                "contend|barrier|sync|g?omp_",
+                                function->name, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
 // A function that spins is run by typical calls too, or else is named for it.
 static bool is_ordinary_work(const Descent *descent)
 {
     const GPtrArray *chain = descent->chain;
     if (!chain->len || !descent->typical || descent->traced_sum.typical > 0)
         return false;
-    for (size_t i = 0; i < chain->len; i++) {
-        const Function *function = chain->pdata[i];
-        if (function_is_nameless(function) ||
-            g_regex_match_simple("spin|lock|wait|acquire|yield|pause|relax|back_?off|poll|retry|"
-                                 "contend|barrier|sync|g?omp_",
-                                 function->name, G_REGEX_CASELESS | G_REGEX_RAW, 0))
+    for (size_t i = 0; i < chain->len; i++)
+        if (function_is_nameless(chain->pdata[i]) || is_named_for_waiting(chain->pdata[i]))
             return false;
-    }
     return true;
 }
 
@@ -234,10 +236,11 @@ static void judge_faults(const Sum *sum, TailPart *part)
 static bool spins(const Descent *descent)
 {
     for (size_t i = 0; i < descent->whole; i++)
-        if (g_regex_match_simple(
-                "^(pthread_spin_lock$|GOMP_(barrier|(critical|critical_name|atomic)_start)|"
-                "omp_set_(nest_)?lock|__kmpc_(critical|barrier))",
-                ((const Function *)descent->chain->pdata[i])->name, G_REGEX_RAW, 0))
+        if (g_regex_match_simple("^(pthread_spin_lock$|sched_yield$|"
+                                 "GOMP_(barrier|(critical|critical_name|atomic)_start)|"
+                                 "omp_set_(nest_)?lock|__kmpc_(critical|barrier))",
+                                 ((const Function *)descent->chain->pdata[i])->name, G_REGEX_RAW,
+                                 0))
             return true;
     return false;
 }
@@ -263,6 +266,8 @@ TailPart descent_describe(const Descent *descent)
     part.is_ordinary_work = is_ordinary_work(descent);
     part.largest_of_many = descent->largest_of_many;
     part.spins = spins(descent);
+    part.may_spin = part.spins || (descent->whole &&
+                                   is_named_for_waiting(descent->chain->pdata[descent->whole - 1]));
     part.throws = descent_mostly_unwinds(descent);
     part.polls = part.end.kind == WAITED_SLEEP && descent->sum.segments >= LEAST_POLLS;
     judge_faults(&descent->sum, &part);

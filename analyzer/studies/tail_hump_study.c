@@ -225,6 +225,15 @@ static bool may_wait_unseen(const TailPart *part)
     return !part->first.object && (part->polls || part->end.kind == WAITED_OTHER);
 }
 
+static char *compare_neighbours(const HumpStudy *study, const Slicer *slicer, const GArray *spans,
+                                const TailPart *part, SegmentState state, bool with_samples)
+{
+    g_autoptr(Slices) during = slices_of_neighbours(slicer, spans, state, with_samples);
+    g_autoptr(Slices) usually =
+        slices_of_neighbours(slicer, study->typical.spans, state, with_samples);
+    return tail_find_correlation(slicer, during, usually, tail_part_deepest(part));
+}
+
 static void correlate(const HumpStudy *study, const Slicer *slicer, Hump *hump, const GArray *spans,
                       const Slices *typical)
 {
@@ -233,9 +242,11 @@ static void correlate(const HumpStudy *study, const Slicer *slicer, Hump *hump, 
         slicer->graph->recording->threads->len < 2)
         return;
     bool with_samples = typical->ns >= LEAST_SAMPLED_NS;
-    g_autoptr(Slices) during = slices_of_neighbours(slicer, spans, with_samples);
-    g_autoptr(Slices) usually = slices_of_neighbours(slicer, study->typical.spans, with_samples);
-    hump->correlation = tail_find_correlation(slicer, during, usually, tail_part_deepest(part));
+    hump->correlation =
+        compare_neighbours(study, slicer, spans, part, SEGMENT_RUNNING, with_samples);
+    // A thread may also sleep because slow calls leave it without work, so this needs more reason.
+    if (!hump->correlation && (part->may_spin || part->polls))
+        hump->correlation = compare_neighbours(study, slicer, spans, part, SEGMENT_BLOCKED, false);
 }
 
 // Gives the hump parts only if the collector's work lies in code that typical calls do not run.

@@ -113,10 +113,15 @@ char *tail_find_correlation(const Slicer *slicer, const Slices *slow, const Slic
                         is_as_telling(&descent, inner.function, next.function);)
             descent_narrow(&descent, (next = inner).function, others);
         SliceKey key = VOTE(terms, thread, NULL);
+        key.end = VOTE(terms, end.object, NULL).end;
         g_autofree char *thread = wait_graph_name_thread(slicer->graph, key.thread, key.caller);
-        return g_strdup_printf("%s runs %s during %.0f%% of their time, against %.0f%% in typical "
+        return g_strdup_printf("%s %s %s during %.0f%% of their time, against %.0f%% in typical "
                                "calls",
-                               thread, function_title(next.function),
+                               thread,
+                               !key.end.object               ? "runs"
+                               : key.end.kind == WAITED_FILE ? "does file I/O in"
+                                                             : "sleeps in",
+                               function_title(next.function),
                                100 * MIN(next.extra + next.typical, 1), 100 * next.typical);
     }
     return NULL;

@@ -275,14 +275,21 @@ Slices *slices_of_paths(const Slicer *slicer, const GArray *spans)
     return end_cutting(&cutting);
 }
 
-static void add_neighbour(Cutting *cutting, const Thread *thread, const CallSpan *span)
+static void add_neighbour(Cutting *cutting, const Thread *thread, const CallSpan *span,
+                          SegmentState state)
 {
     const GArray *path =
         critical_path_find(cutting->slicer->finder, thread, span->enter_ns, span->leave_ns);
     for (size_t i = 0; i < path->len; i++) {
         const PathSegment *segment = &g_array_index(path, PathSegment, i);
-        if (!segment->via && segment->state == SEGMENT_RUNNING)
-            add_segment(cutting, segment, (SliceKey){.caller = span->thread, .thread = thread});
+        const Wait *wait = segment->wait;
+        if (segment->via || segment->state != state ||
+            (wait && wait->kind != WAITED_SLEEP && wait->kind != WAITED_FILE))
+            continue;
+        SliceKey key = {.caller = span->thread, .thread = thread};
+        if (wait)
+            key.end = describe_wait(cutting->slicer->graph, wait, false);
+        add_segment(cutting, segment, key);
     }
 }
 
@@ -293,7 +300,8 @@ static int compare_neighbours(const void *left, const void *right)
     return (a->written_calls < b->written_calls) - (a->written_calls > b->written_calls);
 }
 
-Slices *slices_of_neighbours(const Slicer *slicer, const GArray *spans, bool with_samples)
+Slices *slices_of_neighbours(const Slicer *slicer, const GArray *spans, SegmentState state,
+                             bool with_samples)
 {
     Cutting cutting = begin_cutting(slicer, with_samples);
     const GPtrArray *all = slicer->graph->recording->threads;
@@ -312,7 +320,7 @@ Slices *slices_of_neighbours(const Slicer *slicer, const GArray *spans, bool wit
             const Thread *thread = threads->pdata[t];
             const CallSpan *span = &g_array_index(spans, CallSpan, i);
             if (thread != span->thread && thread->process->run == span->thread->process->run)
-                add_neighbour(&cutting, thread, span);
+                add_neighbour(&cutting, thread, span, state);
         }
     return end_cutting(&cutting);
 }

@@ -63,7 +63,9 @@ typedef struct {
 
 // `spans` are of CallSpan, and in the order of time for each thread.
 Slices *slices_of_paths(const Slicer *slicer, const GArray *spans);
-// What the other threads ran during the calls, whether or not it held them up.
-Slices *slices_of_neighbours(const Slicer *slicer, const GArray *spans, bool with_samples);
+// What the other threads did during the calls, whether or not it held them up. `state` is
+// SEGMENT_RUNNING, or SEGMENT_BLOCKED for their sleeps and file I/O.
+Slices *slices_of_neighbours(const Slicer *slicer, const GArray *spans, SegmentState state,
+                             bool with_samples);
 void slices_free(Slices *slices);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Slices, slices_free)

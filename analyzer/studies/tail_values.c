@@ -13,7 +13,11 @@ enum {
     LEAST_PERCENT = 5, // of the slow calls that must share a value
 };
 
+// What a value's quantity is.
+typedef enum { MEASURE_NONE, MEASURE_NUMBER, MEASURE_ITEMS, MEASURE_BYTES } Measure;
+
 typedef struct {
+    Measure measure;
     uint64_t seen;
     double numbers[SAMPLED_NUMBERS];
 } Sample;
@@ -76,24 +80,45 @@ static void vote(ValuePoll *poll, const Call *call, const char *name, Span value
     }
 }
 
-// Addresses are no quantities.
-static bool to_quantity(Span value, long double *number)
+// The bytes between the quotes, of which each escape is one.
+static size_t count_bytes(Span text)
+{
+    size_t count = 0;
+    for (size_t i = 1; i < text.length && text.start[i] != '"'; count++)
+        i += text.start[i] == '\\' ? strlen("\\xHH") : 1;
+    return count;
+}
+
+// Addresses are no quantities. A text that was cut has at least as many bytes as are left.
+static Measure to_quantity(Span value, long double *number)
 {
     value = value_dereference(value);
-    return value.length && !memchr(value.start, 'x', value.length) &&
-           g_ascii_isdigit(value.start[value.length - 1]) && value_to_number(value, number);
+    if (!value.length)
+        return MEASURE_NONE;
+    if (*value.start == '"') {
+        *number = count_bytes(value);
+        return MEASURE_BYTES;
+    }
+    bool is_array = *value.start == '[';
+    if ((is_array && !value_find_member(value, span_of("size"), &value)) ||
+        memchr(value.start, 'x', value.length) || !g_ascii_isdigit(value.start[value.length - 1]) ||
+        !value_to_number(value, number))
+        return MEASURE_NONE;
+    return is_array ? MEASURE_ITEMS : MEASURE_NUMBER;
 }
 
 static void sample(ValuePoll *poll, const char *name, Span value)
 {
     long double number;
-    if (!to_quantity(value, &number) || !strcmp(name, DETAIL_ERRNO))
+    Measure measure = to_quantity(value, &number);
+    if (!measure || !strcmp(name, DETAIL_ERRNO))
         return;
     Sample *kept = g_hash_table_lookup(poll->samples, name);
     if (!kept && g_hash_table_size(poll->samples) == MOST_NUMBERED_NAMES)
         return;
     if (!kept)
         g_hash_table_insert(poll->samples, g_strdup(name), kept = g_new0(Sample, 1));
+    kept->measure = measure;
     // A reservoir, with a fixed generator so that a report can be repeated.
     poll->random = poll->random * 6364136223846793005U + 1442695040888963407U;
     uint64_t place =
@@ -139,13 +164,18 @@ static int compare_doubles(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void add_range(GPtrArray *traits, const char *name, ValueTest test, double number)
+static void add_range(GPtrArray *traits, const char *name, Measure measure, ValueTest test,
+                      double number)
 {
     ValueTrait trait = {
         .name = g_strdup(name),
         .test = test,
         .number = number,
-        .label = g_strdup_printf("%s %s %.15g", name, test == IS_AT_LEAST ? ">=" : "<=", number),
+        .label =
+            measure == MEASURE_BYTES
+                ? g_strdup_printf("%s of %.0f bytes or more", name, number)
+                : g_strdup_printf("%s%s %s %.15g", name, measure == MEASURE_ITEMS ? ".size" : "",
+                                  test == IS_AT_LEAST ? ">=" : "<=", number),
     };
     g_ptr_array_add(traits, g_memdup2(&trait, sizeof trait));
 }
@@ -157,12 +187,14 @@ static void choose_ranges(void *name, void *data, void *traits)
     size_t count = MIN(kept->seen, SAMPLED_NUMBERS);
     double *numbers = kept->numbers;
     qsort(numbers, count, sizeof(double), compare_doubles);
-    if (numbers[0] == numbers[count - 1])
+    // A single number is a value and no range, but different things can have one size.
+    if (numbers[0] == numbers[count - 1] && kept->measure == MEASURE_NUMBER)
         return;
-    add_range(traits, name, IS_AT_LEAST, numbers[0]);
-    add_range(traits, name, IS_AT_LEAST, numbers[count / 10]);
-    add_range(traits, name, IS_AT_LEAST, numbers[count / 2]);
-    add_range(traits, name, IS_AT_MOST, numbers[count - 1 - count / 10]);
+    add_range(traits, name, kept->measure, IS_AT_LEAST, numbers[0]);
+    add_range(traits, name, kept->measure, IS_AT_LEAST, numbers[count / 10]);
+    add_range(traits, name, kept->measure, IS_AT_LEAST, numbers[count / 2]);
+    if (kept->measure != MEASURE_BYTES)
+        add_range(traits, name, kept->measure, IS_AT_MOST, numbers[count - 1 - count / 10]);
 }
 
 static int compare_votes(const void *left, const void *right)

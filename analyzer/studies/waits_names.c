@@ -125,7 +125,12 @@ static const char *find_thread_name(WaitGraph *graph, const Thread *thread)
     const ThreadWaits *waits = wait_graph_thread(graph, thread);
     const Function *routine =
         waits && waits->stack ? wait_stacks_outermost(graph->stacks, waits->stack) : NULL;
-    return routine ? function_title(routine) : NULL;
+    // If it starts in a lambda, that may be only one of the functions that the lambda calls.
+    const Stack *other =
+        routine && waits->waits->len ? thread_wait_at(waits, waits->waits->len / 2)->stack : NULL;
+    bool is_partial =
+        other && !other->is_cut && wait_stacks_outermost(graph->stacks, other) != routine;
+    return routine && !is_partial ? function_title(routine) : NULL;
 }
 
 char *wait_graph_name_thread(WaitGraph *graph, const Thread *thread, const Thread *seen_from)

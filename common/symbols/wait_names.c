@@ -44,7 +44,7 @@ static const char *const SOURCES[PATTERNS] = {
               "((?<![A-Za-z])lock|Lock)(_|::)?(?i:wait|wake|acquire|release|slow)|"
               "(Mutex|RwLock)::(read|write|wake)|^flock$|^lockf|^__cxa_guard_|"
               "^GOMP_(critical|atomic)|^omp_(un)?set_(nest_)?lock",
-    [CONDITIONS] = "pthread_cond_|^cnd_|^g_cond_|condition_variable|(?i:condvar)::|"
+    [CONDITIONS] = "pthread_cond_|^cnd_|^g_cond_|condition_variable|(::condvar|Cond[Vv]ar)::|"
                    "::(mpsc|mpmc)::|^crossbeam_channel::",
     [RESULTS] = "__atomic_futex_unsigned|__future_base|^std::(\\w+::)?(latch|barrier)::|"
                 "pthread_barrier_wait|Barrier::wait|^GOMP_(barrier|taskwait)|^gomp_team_end|"

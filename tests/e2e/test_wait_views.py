@@ -106,6 +106,15 @@ def test_a_write_that_still_returns_is_not_the_next_answer(work):
     assert wakers(work) == {10: "12"}
 
 
+@pytest.mark.parametrize("end, ending", [
+    (20, "while thread 11 ran rebuild 10.0 ms"), (15, "; it timed out")], ids=["tries", "period"])
+def test_timed_waits_go_to_the_thread_that_ends_the_last_try(work, end, ending):
+    write_waits(work, {
+        10: [call("handle", 10, end), wait(10, 15, FUTEX, flags=TIMED_OUT), wait(15, 20, FUTEX)],
+        11: [call("rebuild", 5, 20), wake(20, FUTEX)]})
+    assert slowest_path(work)[0].endswith(ending)
+
+
 def test_samples_divide_the_time_that_no_call_has(work):
     write_waits(work, {10: [call("handle", 10, 20), wait(10, 20, lock())], 11: [wake(20, lock())]},
                 [(5, 11, "retry"), *((11 + i, 11, "loop>flush") for i in range(4)),

@@ -79,6 +79,12 @@ def test_a_thread_that_polls_is_set_beside_the_one_that_it_waits_for(work, tails
         "a wait for a CPU" in text)
 
 
+def test_a_thread_that_spins_is_set_beside_one_that_sleeps(work, tails):
+    text = why(work, "serve", "--", tails, "yields")
+    assert re.search(r"spinning in await_flush.* As a correlation only: .* sleeps in retry_later",
+                     text) or "a wait for a CPU" in text
+
+
 def test_pages_from_disk_are_charged_to_the_function_that_touched_them(work, tails):
     text = why(work, "serve", "--", tails, "disk")
     assert "page faults that read from disk, in read_records" in text or "a wait for a CPU" in text
@@ -165,6 +171,15 @@ def test_a_call_that_encloses_all_others_is_not_one_of_them(work):
     write_calls(work, calls)
     assert finding(work) == ("One slow call of serve takes 2.00 ms instead of 1.00 us (1 of 501). "
                              "100% of the extra time is spent in parse.")
+
+
+@pytest.mark.parametrize("spell, trait", [
+    (lambda i, size: f"[{i},...+{size - 1}]", "arg1.size >= 300"),
+    (lambda i, size: f'"{i:0{size}}"', "arg1 of 300 bytes or more")], ids=["array", "text"])
+def test_the_size_of_an_argument_is_a_trait(work, spell, trait):
+    write_calls(work, [("serve", MS * i, MS * i + (500 * US if i % 50 == 0 else US),
+                        "void 1 " + spell(i, 300 + i if i % 50 == 0 else 5)) for i in range(1000)])
+    assert f"100% of them had {trait}, against 0%" in finding(work)
 
 
 def test_a_hump_is_taken_whole_however_many_calls_it_has(work):

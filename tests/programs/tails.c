@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -72,16 +73,17 @@ OUTLINE static void flush_batch(void){COMPUTE(40 * MS)}
 OUTLINE static void *flush_on_request(void *unused)
 {
     for (char byte; read(requests[0], &byte, 1) == 1; is_flushing = 0)
-        flush_batch();
+        (is("yields") ? retry_later : flush_batch)();
     return unused;
 }
 
 OUTLINE static void await_flush(void)
 {
     is_flushing = 1;
+    int yields = is("yields");
     if (write(requests[1], "", 1) == 1)
         while (is_flushing)
-            usleep(1000);
+            yields ? sched_yield() : usleep(1000);
     COMPUTE(10)
 }
 
@@ -172,7 +174,7 @@ OUTLINE void serve(int number, int is_rare)
         rescan();
     for (int i = 0; is("tail-call") && i < 200; i++)
         store(is_rare && i < 40 ? 16 << 20 : 1);
-    if (is_rare && is("polls"))
+    if (is_rare && (is("polls") || is("yields")))
         await_flush();
     if (is_rare && is("bystander") && write(requests[1], "", 1) == 1)
         compact();
@@ -196,8 +198,9 @@ int main(int argc, char **argv)
     if (is("disk") && !map_records())
         return 1;
     if (pipe(requests) || pipe(replies) ||
-        pthread_create(&thread, NULL,
-                       is("polls") || is("bystander") ? flush_on_request : keep_house, NULL) ||
+        pthread_create(
+            &thread, NULL,
+            is("polls") || is("yields") || is("bystander") ? flush_on_request : keep_house, NULL) ||
         pthread_create(&thread, NULL, idle_along, NULL))
         return 1;
     for (int number = 1; number <= CALLS || is_endless; number++) {
