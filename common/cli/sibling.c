@@ -32,7 +32,7 @@ static void send_output_to_stderr(void *unused G_GNUC_UNUSED)
     dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
-int sibling_run(GPtrArray *command, char **output)
+static int run(GPtrArray *command, GSpawnFlags flags, char **output)
 {
     g_autofree char *name = command->pdata[0];
     command->pdata[0] = installation_find_command(name);
@@ -42,7 +42,7 @@ int sibling_run(GPtrArray *command, char **output)
     }
     g_ptr_array_add(command, NULL);
     // The descriptors are for `-f -` and `-f <(...)`.
-    GSpawnFlags flags = G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN;
+    flags |= G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN;
     g_autoptr(GError) error = NULL;
     int status = 0;
     // If SIGCHLD is ignored, the kernel keeps no exit status.
@@ -59,4 +59,14 @@ int sibling_run(GPtrArray *command, char **output)
         return WEXITSTATUS(status);
     command_message("%s was ended by a signal: %s", name, g_strsignal(WTERMSIG(status)));
     return STATUS_FAILURE;
+}
+
+int sibling_run(GPtrArray *command, char **output)
+{
+    return run(command, G_SPAWN_DEFAULT, output);
+}
+
+bool sibling_try(GPtrArray *command, char **output)
+{
+    return run(command, G_SPAWN_STDERR_TO_DEV_NULL, output) == STATUS_SUCCESS;
 }

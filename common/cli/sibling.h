@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 // A command line that starts with the sibling's name. It owns its words.
 GPtrArray *sibling_command(const char *name);
@@ -13,3 +14,5 @@ void sibling_add_each(GPtrArray *command, const char *option, char *const *value
 // Returns the exit status, after the sibling or this function has said what failed. Its output
 // goes to `output`, or to stderr if that is NULL.
 int sibling_run(GPtrArray *command, char **output);
+// The same for a caller that can do without, so the sibling's messages are dropped.
+bool sibling_try(GPtrArray *command, char **output);

@@ -9,7 +9,6 @@
 #include "common/cli/sibling.h"
 #include "common/config/config.h"
 #include "common/elf/api_use.h"
-#include "common/symbols/module_file.h"
 #include "launcher/command/why.h"
 
 // Nobody has looked over these prototypes, so records stay short.
@@ -43,23 +42,21 @@ static void ask_for_prototypes(const LaunchOptions *options, GPtrArray *command)
     }
 }
 
-// Adds every function that the program's own debug information describes, if it has any.
-static int add_all_prototypes(const LaunchOptions *options, const char *program, GString *text)
+// Adds every function that the program's own debug information describes, which may be none. Those
+// of a standard library are never chosen, so their arguments would only cost time.
+static void add_all_prototypes(const LaunchOptions *options, const char *program, GString *text)
 {
-    g_autoptr(ModuleFile) file = module_file_open(program, NULL);
-    if (!file || !file->has_dwarf)
-        return STATUS_SUCCESS;
     g_autoptr(GPtrArray) command = sibling_command("symbol");
     sibling_add(command, "--in-file", "*");
+    sibling_add(command, "-e", "!^<?(std|__gnu_cxx|core|alloc|hashbrown)::");
+    sibling_add_each(command, "--symfs", options->symbol_folders);
+    sibling_add_each(command, "--debug-file", options->debug_files);
     ask_for_prototypes(options, command);
-    sibling_add(command, "--quiet", NULL);
     sibling_add(command, "--", NULL);
     sibling_add(command, program, NULL);
     g_autofree char *output = NULL;
-    int status = sibling_run(command, &output);
-    if (status == STATUS_SUCCESS)
+    if (sibling_try(command, &output))
         g_string_append(text, output);
-    return status;
 }
 
 static int run_symbol(const LaunchOptions *options, char *const *modules, const GPtrArray *points,
@@ -290,9 +287,7 @@ int configuration_prepare(const LaunchOptions *options, char *const *modules, ch
         if (status != STATUS_SUCCESS)
             return status;
     } else if (why_needs_all_prototypes(options) && *modules) {
-        int status = add_all_prototypes(options, *modules, text);
-        if (status != STATUS_SUCCESS)
-            return status;
+        add_all_prototypes(options, *modules, text);
     }
     if (options->why)
         why_add_section(options, text);

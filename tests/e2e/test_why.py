@@ -109,8 +109,10 @@ def test_auto_takes_the_outermost_function_that_does_not_wait_for_input(work, ta
     assert "100% of them had is_rare = 1" in report
 
 
-def test_auto_does_not_take_a_wait_for_a_helper_as_one_for_input(work, tails):
-    assert "took serve," in work.tool("record", "--why", "auto", "--", tails, "helper").stderr
+def test_auto_does_not_take_a_wait_for_a_helper_as_one_for_input(work):
+    program = work.compile("tails.c")  # without debug information, which auto must not need
+    report = work.tool("record", "--why", "auto", "--", program, "helper").stderr
+    assert "took serve," in report and "symbol:" not in report
 
 
 def test_auto_looks_first_at_a_running_process(work, tails):
