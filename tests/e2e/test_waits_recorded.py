@@ -211,6 +211,14 @@ def test_a_list_whose_memory_has_gone_fails_as_it_would_untraced(work, repeater)
     assert printed == 3 * ["ok", "ok", "fault", "fault"]
 
 
+@pytest.mark.parametrize("sources", [{}, {"SAMPLE": 999}], ids=["alone", "sampled"])
+def test_a_wait_after_a_signal_handler_is_not_lost(work, sources):
+    work.profile(work.compile("interrupted_wait.c"), WAITS="1ms", **sources)
+    waits = [each for each in read_records(work.recording)
+             if each.type == "wait" and each.kind != "cpu"]
+    assert len(waits) == 15
+
+
 def test_descriptors_in_arguments_have_names(work, program):
     work.trace("int flock(int fd, int operation)", program, "flock", WAITS="1ms")
     calls = [call for call in work.calls() if call.name == "flock"]

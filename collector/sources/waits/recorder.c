@@ -152,7 +152,8 @@ static CallFacts find_facts(const SystemCall *call, int64_t result)
                                       (result == -ETIMEDOUT && is_futex_wait),
                        .only_waits = is_futex_wait || role == ROLE_SLEEP || role == ROLE_EPOLL ||
                                      role == ROLE_POLL || role == ROLE_SELECT ||
-                                     (source && source->object.type != OBJECT_FILE)};
+                                     (source && source->object.type != OBJECT_FILE),
+                       .is_interrupted = result == -EINTR};
 }
 
 void recorder_write_wait(const Moment *moment, int64_t result)

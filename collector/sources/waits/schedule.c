@@ -221,14 +221,19 @@ bool schedule_explain(Thread *thread, WaitRecord *wait, RunRecord *run, CallFact
     uint64_t duration = wait->end_ns - wait->start_ns;
     bool has_blocked = facts.has_blocked, was_preempted = false;
     ScheduleCounts usage;
-    if (has_blocked) {
+    // A reading in a signal's handler may have counted this block already.
+    bool reads_usage = !has_blocked || facts.is_interrupted;
+    if (!reads_usage) {
         wait->cpu = schedule_cpu();
         state->blocks_seen++;
     } else {
         read_usage(&usage);
         wait->cpu = usage.cpu;
-        has_blocked = (int32_t)(usage.blocks - state->blocks_seen) > 0;
         was_preempted = usage.preemptions != state->counts.preemptions;
+        // `blocks_seen` is ahead if an earlier wait was woken before the thread had left the CPU.
+        has_blocked |= (int32_t)(usage.blocks - state->blocks_seen) > 0 ||
+                       (facts.only_waits && duration >= SCHEDULE_STRETCH_NS && !was_preempted &&
+                        usage.blocks != state->counts.blocks);
         state->blocks_seen = usage.blocks;
     }
     state->waited_ns += has_blocked ? duration : 0;
@@ -236,6 +241,6 @@ bool schedule_explain(Thread *thread, WaitRecord *wait, RunRecord *run, CallFact
         pass_over_if_usual(state, wait, was_preempted);
     run->end_ns = 0;
     if (schedule_is_due(thread, wait->end_ns))
-        end_stretch_with(state, wait, facts.has_blocked ? NULL : &usage, run);
+        end_stretch_with(state, wait, reads_usage ? &usage : NULL, run);
     return has_blocked;
 }

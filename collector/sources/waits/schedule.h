@@ -32,6 +32,7 @@ void schedule_read(Thread *thread);
 typedef struct {
     bool has_blocked; // if false, it may have all the same
     bool only_waits;  // the kernel does little else in it
+    bool is_interrupted;
 } CallFacts;
 
 // For a long system call, whose times are set. Says how much of it the thread was ready or running,
