@@ -382,12 +382,14 @@ static bool find_groups(const Rules *rules, const Module *module, const char *so
     return has_any;
 }
 
-// Waits cannot be read, nor can the samples of a flight recorder.
+// Whether a user of the C API needs a ledger of its own, to read its figures. Waits cannot be read,
+// nor can a flight recorder's samples, and a ring's size comes first.
 static bool has_figures_for_api(void)
 {
-    return settings.format == RECORD_FORMAT_STATS || settings.heap_interval ||
-           settings.branch_filter || settings.counts_edges ||
-           (settings.sample_period_ns && !lanes_are_sifted());
+    return !lanes_have_ring() &&
+           (settings.format == RECORD_FORMAT_STATS || settings.heap_interval ||
+            settings.branch_filter || settings.counts_edges ||
+            (settings.sample_period_ns && !lanes_are_sifted()));
 }
 
 bool matching_choose(const Module *module, ElfImage *image, bool is_for_added, Choices *choices,

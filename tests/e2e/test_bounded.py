@@ -100,6 +100,25 @@ def test_children_that_a_budget_throttles_share_a_hook_list(work, churn):
         "work"]
 
 
+@pytest.mark.parametrize("option, is_pooled", [("--ring", True), ("--max-size", False)])
+def test_users_of_the_api_are_pooled_under_a_ring(work, option, is_pooled):
+    source = work.write("asks.c", """
+        #include <errno.h>
+        #include <record.h>
+        #include <stdlib.h>
+        int main(void)
+        {
+            RecordProfile *profile;
+            void *volatile block = malloc(1 << 20);
+            return block && record_profile_read(RECORD_SOURCE_HEAP, &profile) == -ENOTSUP;
+        }
+    """)
+    program = work.compile(source, f"-I{ROOT / 'include'}")
+    done = work.tool("record", "--no-report", "--heap", "1K", option, "8M", "--", "sh", "-c",
+                     f"for i in $(seq 40); do {program}; echo $?; done")
+    assert ("1" in done.stdout) == is_pooled == (len(files(work, "heap.")) < 25)
+
+
 def test_the_crash_of_a_pooled_process_saves_the_recent_past(work, churn):
     work.tool("record", "--no-report", "-c", work.write("work.conf", "work"), "--keep", "work>1s",
               "--ring", "2M", "--", "sh", "-c",
