@@ -93,8 +93,13 @@ static GPtrArray *shorten(const Descent *descent, const GPtrArray *chain, size_t
     return shown;
 }
 
+static bool is_lambda(const Function *function)
+{
+    return g_regex_match_simple("::(lambda|closure)\\b", function_title(function), G_REGEX_RAW, 0);
+}
+
 // On another thread, what lies outside the function that let go is only how the thread got there.
-// So is the start routine after which the thread is named.
+// So are the start routine after which the thread is named, and a lambda that wraps a job.
 static size_t find_start(const Descent *descent, GPtrArray *chain, const char *thread)
 {
     if (!thread || !chain->len)
@@ -108,8 +113,10 @@ static size_t find_start(const Descent *descent, GPtrArray *chain, const char *t
         const char *title = function_title(chain->pdata[i]);
         g_autofree char *namesake = g_strdup_printf("thread %s (", title);
         if (g_str_has_prefix(thread, namesake) || g_str_equal(title, "main"))
-            return MIN(i + 1, last);
+            first = i + 1;
     }
+    while (first < last && is_lambda(chain->pdata[first]))
+        first++;
     return MIN(first, last);
 }
 
@@ -235,6 +242,11 @@ static void judge_faults(const Sum *sum, TailPart *part)
 // These functions of runtimes use the CPU for long only while they wait.
 static bool spins(const Descent *descent)
 {
+    // An OpenMP region also runs the program's code, which may have no name to be in the chain.
+    const GPtrArray *all = terms_vote(descent->terms, offsetof(SliceKey, stack), NULL)->functions;
+    const Function *last = descent->whole ? descent->chain->pdata[descent->whole - 1] : NULL;
+    if (last && g_str_equal(last->name, "GOMP_parallel"))
+        return descent_is_runtime(descent, all->pdata[all->len - 1]);
     for (size_t i = 0; i < descent->whole; i++)
         if (g_regex_match_simple("^(pthread_spin_lock$|sched_yield$|"
                                  "GOMP_(barrier|(critical|critical_name|atomic)_start)|"

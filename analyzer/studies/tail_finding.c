@@ -247,12 +247,24 @@ static void append_usage(const Wording *wording)
     }
 }
 
+// Beside a real cause, the usual code is often a little slower too, as after a change of CPU.
+static bool is_bystander(const Tail *tail, const Hump *hump, const TailPart *part)
+{
+    static const double A_LITTLE = 0.5;
+    double extra_ns = part->share * ((double)hump->median_ns - tail->typical_ns);
+    return !part->end.object && extra_ns < A_LITTLE * part->typical_share * tail->typical_ns;
+}
+
 static void append_explanation(const Wording *wording, const Hump *hump, bool is_first)
 {
+    const TailPart *previous = NULL;
     for (size_t i = 0; i < hump->parts->len; i++) {
         const TailPart *part = &g_array_index(hump->parts, TailPart, i);
-        if (!i || (part->share >= LEAST_PART && i + wording->detail <= TELL_LEAST))
-            append_part(wording, part, i ? part - 1 : NULL);
+        if (i && (part->share < LEAST_PART || i + wording->detail > TELL_LEAST ||
+                  is_bystander(wording->tail, hump, part)))
+            continue;
+        append_part(wording, part, previous);
+        previous = part;
     }
     if (is_first)
         append_usage(wording);

@@ -142,6 +142,11 @@ def test_shares_are_of_the_extra_time(work):
         "is spent in parse. 30% is spent in its own code.")
 
 
+def test_usual_code_that_is_a_little_slower_is_not_told_beside_the_cause(work):
+    write(work, ([(310 * US, 300 * US)] * 99 + [(710 * US, 400 * US)]) * 10)
+    assert finding(work).endswith("75% of the extra time is spent in its own code.")
+
+
 def test_nested_callees_are_one_chain(work):
     calls = [("serve", 10 * US * i, 10 * US * i + US) for i in range(500)]
     calls += [("parse", 10 * MS + 2, 59 * MS), ("loop", 10 * MS + 1, 60 * MS - 1),
