@@ -37,7 +37,7 @@ typedef struct {
     uint64_t frame_pointer;
     uint64_t link;
     uint64_t pc;
-    const uint64_t *arguments; // in the thread's own storage, so only for itself
+    const uint64_t *arguments; // in the thread's own storage, which may go away
     int32_t number;
     uint32_t counted_in;   // a WaitersKey, or 0
     LedgerWait *in_ledger; // may be NULL

@@ -100,7 +100,7 @@ typedef struct {
     uint64_t address;    // of a futex, in this process
     uint64_t queued_ns;  // the last part of the wait, in which the thread was ready to run
     uint64_t running_ns; // on the CPU inside the call, at least
-    uint32_t tid;        // 0 for the file's thread. Open waits are written by another thread.
+    uint32_t tid;        // 0 for the file's thread. Calls still open are written by another.
     uint32_t peer;       // the tid that a signal was for, or that held a lock, if known
     uint32_t count;      // wake: how many it woke, or the signal. Poll: descriptors ready.
     uint32_t cpu;        // where the thread ran at the end, plus 1; 0 if not known

@@ -206,6 +206,13 @@ def test_waits_that_are_alike_share_a_stretch_unless_samples_are_on(work, repeat
     assert any(run.start <= longer.end <= run.end for run in runs[:-1])
 
 
+@pytest.mark.parametrize("way", ["last-post", "last-write"])
+def test_a_wait_that_is_ended_by_a_call_that_never_returns(work, repeater, way):
+    work.machine.require_kernel("list of a thread's system call")
+    work.profile(repeater, way, WAITS="1ms")
+    assert any("wake_main" in row["ended_by"] for row in work.table("--waits", "--idle"))
+
+
 def test_a_list_whose_memory_has_gone_fails_as_it_would_untraced(work, repeater):
     printed = work.profile(repeater, "lists", WAITS="1s").stdout.split()[1:]
     assert printed == 3 * ["ok", "ok", "fault", "fault"]

@@ -2,10 +2,14 @@
 //
 // "stacks": sleeps at one instruction and with one stack pointer, but under different callers.
 // "sleeps": 20 alike, and then a longer one.
+// "last-post", "last-write": a thread wakes the main one, which ends the process at once.
 // "lists": polls a list, takes its memory away, and polls it again.
 #include <alloca.h>
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -119,6 +123,32 @@ static void lists(void)
     }
 }
 
+static sem_t posted;
+static int ends[2];
+
+// Under this policy it loses the CPU in the very system call.
+APART static void *wake_main(void *posts)
+{
+    pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){0});
+    usleep(20000);
+    sink = posts ? sem_post(&posted) : (int)write(ends[1], "", 1);
+    pause();
+    return NULL;
+}
+
+static void last_wake(int posts)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    pthread_t waker;
+    char byte;
+    sem_init(&posted, 0, 0);
+    if (pipe(ends) == 0 && pthread_create(&waker, NULL, wake_main, posts ? &posted : NULL) == 0)
+        sink = posts ? sem_wait(&posted) : (int)read(ends[0], &byte, 1);
+}
+
 int main(int count, char **arguments)
 {
     const char *way = count > 1 ? arguments[1] : "";
@@ -127,6 +157,8 @@ int main(int count, char **arguments)
         stacks();
     else if (strcmp(way, "sleeps") == 0)
         sleeps();
+    else if (strncmp(way, "last", 4) == 0)
+        last_wake(strcmp(way, "last-post") == 0);
     else
         lists();
 }

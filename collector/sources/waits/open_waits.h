@@ -1,4 +1,4 @@
-// The waits that other threads are still in when the process or the recording ends.
+// The waits and wakes that other threads are still in when the process or the recording ends.
 #pragma once
 
 #include "collector/trace/thread.h"

@@ -22,13 +22,19 @@ static void wake_if_awaited(const Moment *moment, WaitKind kind, WaitObject obje
         recorder_write_wake(moment, &(WaitRecord){.kind = kind, .object = object}, false);
 }
 
-void wakes_by_descriptor(const Moment *moment, const Descriptor *descriptor, bool for_room)
+WaitRecord wake_of_descriptor(const Descriptor *descriptor, bool for_room)
 {
     WaitRecord wake = {.object = descriptor->object,
                        .kind = descriptor->kind,
                        .flags = descriptor->is_vague ? WAIT_IS_VAGUE : 0};
     wake.object.id = descriptor->peer;
     wake.object.for_room = for_room;
+    return wake;
+}
+
+void wakes_by_descriptor(const Moment *moment, const Descriptor *descriptor, bool for_room)
+{
+    WaitRecord wake = wake_of_descriptor(descriptor, for_room);
     recorder_write_wake(moment, &wake, false);
 }
 
