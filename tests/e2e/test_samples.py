@@ -292,3 +292,11 @@ def test_version_1_still_opens_and_damage_is_named(work):
         journal.write_bytes(damaged)
         message = work.tool("analyze", "--source", "samples", status=1).stderr
         assert "samples.3" in message and cause in message
+
+
+def test_the_first_heap_journal_with_sums_stays_readable(work):
+    shutil.copytree(ROOT / "tests/data/journals-1", work.recording)
+    shutil.copy(ROOT / "tests/data/folded-heap-1", work.recording / "heap.4")
+    [block] = work.table("--leaks")
+    assert (block["inuse_bytes"], block["alloc_objects"]) == ("1073741824", "7")
+    assert "summed up old heap blocks" in work.tool("analyze", "--leaks").stderr
