@@ -57,7 +57,8 @@ __attribute__((noipa)) static void allocate(void)
 __attribute__((noipa)) static void descend(long path, int depth)
 {
     if (!depth) {
-        void *volatile block = malloc(1000);
+        static void *volatile block;
+        block = malloc(1000);
         free(path % 100 ? block : NULL);
     } else if (path >> (depth - 1) & 1) {
         descend(path, depth - 1);

@@ -4,7 +4,8 @@
 #include <thread>
 #include <unistd.h>
 
-namespace {
+namespace
+{
 struct Cache {
     std::mutex lock;
     std::atomic<bool> is_held{false};
