@@ -221,9 +221,7 @@ def test_a_list_whose_memory_has_gone_fails_as_it_would_untraced(work, repeater)
 @pytest.mark.parametrize("sources", [{}, {"SAMPLE": 999}], ids=["alone", "sampled"])
 def test_a_wait_after_a_signal_handler_is_not_lost(work, sources):
     work.profile(work.compile("interrupted_wait.c"), WAITS="1ms", **sources)
-    waits = [each for each in read_records(work.recording)
-             if each.type == "wait" and each.kind != "cpu"]
-    assert len(waits) == 15
+    assert [wait.kind for wait in dumped(work, "wait")].count("poll") == 15
 
 
 def test_descriptors_in_arguments_have_names(work, program):
