@@ -32,10 +32,12 @@ static uint64_t *find_place(uint64_t entry)
 
 bool shared_throttles_add(const Hook *hook)
 {
+    if (hook->address > UINT32_MAX || !hook_list_is_shared())
+        return false;
     const Module *module = loader_modules();
     while (module && find_hook(module, hook->address) != hook)
         module = module->next;
-    if (!module || hook->address > UINT32_MAX || !hook_list_is_shared())
+    if (!module)
         return false;
     uint64_t entry = entry_of(module, hook->address), *place = find_place(entry);
     if (place && *place == entry)
