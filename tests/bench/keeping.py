@@ -8,10 +8,9 @@ import shutil
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
-from measuring import Samples, heading, note, redis_server, row
+from measuring import heading, note, redis_sets, row
 
 CALLS = 5_000_000
 REDIS_FUNCTIONS = "^(readQueryFromClient|processInputBuffer|processCommand|call|setCommand)$"
@@ -48,37 +47,16 @@ def keep_calls(bench):
 
 
 def keep_redis(bench, floor_ns):
-    """Each server shares its CPU with nothing, and `record` shares the client's."""
-    server_cpu, client_cpu = sorted(os.sched_getaffinity(0))[:2]
-    pinned = ["taskset", "-c", server_cpu]
-
     def keeping(functions, folder):
-        return ["taskset", "-c", client_cpu,
-                *recorder(bench, functions, "-m", "/usr/bin/redis-server", "-o", folder,
-                          "--keep", "processCommand>1ms", "--ring", "50M"), *pinned]
+        return recorder(bench, functions, "-m", "/usr/bin/redis-server", "-o", folder,
+                        "--keep", "processCommand>1ms", "--ring", "50M")
 
-    def load(port):
-        command = ["taskset", "-c", client_cpu, "redis-benchmark", "-h", "127.0.0.1", "-p", port,
-                   "-t", "set", "--csv", "-n", 160_000, "-P", 16]
-        return lambda: 1e6 / float(re.search(r'"SET","([\d.]+)"', bench.run(command))[1])
-
-    prefixes = {"untraced": pinned, "untraced again: the noise": pinned,
-                "--keep, five functions": keeping(REDIS_FUNCTIONS, "five.keep"),
-                "--keep, processCommand alone": keeping("^processCommand$", "one.keep")}
-    with ExitStack() as servers:
-        ports = {name: servers.enter_context(redis_server(bench, prefix))
-                 for name, prefix in prefixes.items()}
-        times = bench.interleave({name: load(port) for name, port in ports.items()},
-                                 8 * bench.rounds, clears=False)
-    heading("redis SETs under --keep, 16 in a pipeline", "us a request")
-    base = times["untraced"]
-    for name, samples in times.items():
-        kept = Samples([plain / each for plain, each in zip(base.values, samples.values)])
-        row(name, samples, "" if samples is base else
-            f"{100 * (kept.median - 1):+.1f}% throughput (median of the rounds)")
+    base = redis_sets(bench, "redis SETs under --keep, 16 in a pipeline", {
+        "--keep, five functions": keeping(REDIS_FUNCTIONS, "five.keep"),
+        "--keep, processCommand alone": keeping("^processCommand$", "one.keep")}, pipeline=16)
     floor_us = REDIS_CALLS * floor_ns / 1000
-    note(f"  The floor of the five functions' calls alone: "
-         f"{-100 * floor_us / (base.least + floor_us):+.1f}% throughput")
+    note(f"  The floor of the five functions' calls alone: {1000 * floor_us:.0f} ns, or "
+         f"{-100 * floor_us / (base.least + floor_us):+.1f}% of the best throughput")
 
 
 def keep(bench):

@@ -1,13 +1,14 @@
 """Runs contenders in turn, so that a change in the machine's mood falls on all alike."""
 
 import os
+import re
 import shutil
 import socket
 import statistics
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -97,6 +98,44 @@ def redis_server(bench, prefix=()):
             server.wait(60)
         finally:
             server.kill()
+
+
+def redis_sets(bench, title, tracers, pipeline):
+    """Prints what each tracer, a prefix for the command, costs redis. Returns the untraced Samples.
+
+    The server shares its CPU with nothing, and `record` shares the client's. The rounds are short
+    and many, since the machine's speed changes within a second.
+    """
+    server_cpu, client_cpu = sorted(os.sched_getaffinity(0))[:2]
+    requests = 8000 * pipeline
+
+    def load(port):
+        facts = bench.run(["redis-cli", "-h", "127.0.0.1", "-p", port, "info", "server"])
+        counts = Path("/proc", re.search(r"process_id:(\d+)", facts)[1], "schedstat")
+
+        def measure():
+            before_ns = int(counts.read_text().split()[0])
+            printed = bench.run(["taskset", "-c", client_cpu, "redis-benchmark", "-h", "127.0.0.1",
+                                 "-p", port, "-t", "set", "--csv", "-n", requests, "-P", pipeline])
+            return (1e6 / float(re.search(r'"SET","([\d.]+)"', printed)[1]),
+                    (int(counts.read_text().split()[0]) - before_ns) / requests)
+        return measure
+
+    tracers = {"untraced": [], "untraced again: the noise": [], **tracers}
+    with ExitStack() as servers:
+        loads = {name: load(servers.enter_context(redis_server(
+            bench, ["taskset", "-c", client_cpu, *tracer, "taskset", "-c", server_cpu])))
+            for name, tracer in tracers.items()}
+        rounds = bench.interleave(loads, 24 * bench.rounds, clears=False, summarize=list)
+    heading(title, "us a request")
+    for name, each in rounds.items():
+        time_ratio, cpu_ratio = (
+            statistics.median(own[i] / plain[i] for own, plain in zip(each, rounds["untraced"]))
+            for i in range(2))
+        row(name, Samples([us for us, _ in each]), "" if name == "untraced" else
+            f"{100 * (1 / time_ratio - 1):+.1f}% throughput, {100 * (cpu_ratio - 1):+.1f}% of the "
+            "server's CPU time (medians)")
+    return Samples([us for us, _ in rounds["untraced"]])
 
 
 class Printer:
