@@ -119,6 +119,10 @@ static bool table_leads_to_entry(const Search *search, uint64_t table, size_t wi
     const uint8_t *bytes = elf_image_bytes_from(search->image, table, &size);
     bool has_entry = false, has_other = false;
     unsigned unused_bits = 64 - 8 * width;
+    // Deep in a long function every short distance is its own code, and no table would end.
+    uint64_t to_entry = search->function->start - base;
+    if ((int64_t)(to_entry << unused_bits) >> unused_bits != (int64_t)to_entry)
+        return false;
     for (size_t at = 0; at + width <= size && !(has_entry && has_other); at += width) {
         uint64_t distance = 0;
         memcpy(&distance, bytes + at, width);
