@@ -1,6 +1,7 @@
 #include "collector/budget/budget.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "collector/modules/loader.h"
@@ -30,6 +31,8 @@ enum {
     MOST_GUARDED_NS = 2000000,
     // The estimate of the cost is never believed to leave the program less than this part.
     LEAST_PROGRAM_PART = 8,
+    // Calls that lie closer than this are taken to be on one stack.
+    STACK_REACH = 1 << 20,
     PS_PER_NS = 1000,
 };
 
@@ -150,6 +153,35 @@ static size_t list_spenders(const BudgetReading *window, uint32_t least_heat, Sp
     return distinct;
 }
 
+// Whether no other function that is not rare was called from further up the stack.
+static bool is_outermost(const BudgetReading *window, const Hook *hook)
+{
+    uintptr_t own = 0;
+    for (size_t i = 0; i < BUDGET_WINDOW; i++)
+        own = window[i].function == hook->id ? most(own, window[i].position) : own;
+    for (const BudgetReading *other = window; other < window + BUDGET_WINDOW; other++)
+        if (other->function && other->position > own && other->position - own < STACK_REACH &&
+            hook_get(other->function)->heat >= LEAST_HEAT_IN_NEED)
+            return false;
+    return true;
+}
+
+// Returns how many others there are, and adds the calls of the outermost to `calls`.
+static size_t put_outermost_last(const BudgetReading *window, Spender *spenders, size_t count,
+                                 uint64_t *calls)
+{
+    size_t inner = count;
+    for (size_t i = count; i-- > 0;) {
+        Spender spender = spenders[i];
+        if (!is_outermost(window, spender.hook))
+            continue;
+        memmove(spenders + i, spenders + i + 1, (--inner - i) * sizeof *spenders);
+        spenders[inner] = spender;
+        *calls += spender.calls;
+    }
+    return inner;
+}
+
 static void throttle(Hook *hook)
 {
     if (account.excess_ns)
@@ -169,7 +201,15 @@ static void cut_costs(const BudgetReading *window, Bill bill)
     uint64_t to_cut = is_in_debt ? (bill.calls - allowed_calls) * (is_in_need ? 3 : 2) / 4 : 0;
     uint32_t least_heat = is_in_need ? LEAST_HEAT_IN_NEED : LEAST_HEAT;
     size_t count = list_spenders(window, is_in_debt ? least_heat : GREAT_HEAT, spenders);
-    for (const Spender *spender = spenders; spender < spenders + count; spender++) {
+    size_t inner = count;
+    uint64_t outermost_calls = 0;
+    if (settings.exempt_names && strstr(settings.exempt_names, EXEMPT_OUTERMOST))
+        inner = put_outermost_last(window, spenders, count, &outermost_calls);
+    for (size_t i = 0; i < count; i++) {
+        const Spender *spender = &spenders[i];
+        // What they cost beside the program shows only once their callees are off.
+        if (i >= inner && (has_throttled || outermost_calls <= allowed_calls))
+            break;
         if (to_cut || (spender->hook->heat >= GREAT_HEAT && spender->calls > allowed_calls)) {
             throttle(spender->hook);
             to_cut -= least(to_cut, spender->calls);

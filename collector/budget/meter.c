@@ -84,6 +84,7 @@ static Resumption enter_measured(const Hook *hook, ArchRegisters *registers)
     *reading = (BudgetReading){hook->id, local.calls_per_reading ?: 1,
                                .guarded_ns =
                                    guarded_ns < LONGEST_GUARD_NS ? guarded_ns : LONGEST_GUARD_NS};
+    reading->position = arch_stack_position(registers);
     reading->is_quick = hook_enters_quickly(hook);
     local.guarded_ns = 0;
 

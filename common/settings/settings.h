@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Among the names that are exempt from the budget: the outermost hot functions, while they fit it.
+#define EXEMPT_OUTERMOST "<outermost>"
+
 #include "common/format/pool.h"
 #include "common/format/session.h"
 

@@ -42,6 +42,20 @@ static void ask_for_prototypes(const LaunchOptions *options, GPtrArray *command)
     }
 }
 
+// Adds a section with `keys` that includes what `symbol` writes, unless that finds nothing.
+static void include_output(const LaunchOptions *options, GPtrArray *command, const char *stem,
+                           const char *keys, GString *text)
+{
+    g_autofree char *output = NULL;
+    if (!sibling_try(command, &output))
+        return;
+    g_autoptr(GString) included = g_string_new(output);
+    g_autofree char *path = store(options->folder, stem, included);
+    if (path)
+        g_string_append_printf(text, "\n[%s, for --why]\noptional = yes\n%sinclude = \"%s\"\n",
+                               stem, keys, strrchr(path, '/') + 1);
+}
+
 // Adds every function that the program's own debug information describes, which may be none. Those
 // of a standard library are never chosen, so their arguments would only cost time.
 static void add_all_prototypes(const LaunchOptions *options, const char *program, GString *text)
@@ -54,9 +68,20 @@ static void add_all_prototypes(const LaunchOptions *options, const char *program
     ask_for_prototypes(options, command);
     sibling_add(command, "--", NULL);
     sibling_add(command, program, NULL);
-    g_autofree char *output = NULL;
-    if (sibling_try(command, &output))
-        g_string_append(text, output);
+    // The budget takes all calls to cost alike, which those with long values would not.
+    include_output(options, command, "prototypes", "max_elements = 0\nmax_string = 64\n", text);
+}
+
+// In a stripped program, the function that handles a request seldom has a name.
+static void add_unnamed(const LaunchOptions *options, const char *program, GString *text)
+{
+    g_autoptr(GPtrArray) command = sibling_command("symbol");
+    sibling_add(command, "--unnamed", NULL);
+    sibling_add_each(command, "--symfs", options->symbol_folders);
+    sibling_add_each(command, "--debug-file", options->debug_files);
+    sibling_add(command, "--", NULL);
+    sibling_add(command, program, NULL);
+    include_output(options, command, "unnamed", "", text);
 }
 
 static int run_symbol(const LaunchOptions *options, char *const *modules, const GPtrArray *points,
@@ -289,6 +314,8 @@ int configuration_prepare(const LaunchOptions *options, char *const *modules, ch
     } else if (why_needs_all_prototypes(options) && *modules) {
         add_all_prototypes(options, *modules, text);
     }
+    if (options->why && !why_function(options) && *modules)
+        add_unnamed(options, *modules, text);
     if (options->why)
         why_add_section(options, text);
     if (!add_usdt_probes(options, text))

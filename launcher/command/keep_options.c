@@ -82,7 +82,7 @@ static void add_studied(KeepOptions *keep, const char *name)
         if (g_str_equal(keep->rules[i].name, name))
             return;
     keep->rules = g_renew(KeepRule, keep->rules, keep->rule_count + 1);
-    keep->rules[keep->rule_count++] = (KeepRule){g_strdup(name), UINT64_MAX, SLOW_SHARE};
+    keep->rules[keep->rule_count++] = (KeepRule){g_strdup(name), UINT64_MAX, SLOW_SHARE, true};
 }
 
 KeepOptions keep_options_settle(const Settings *settings, const char *studied)

@@ -11,6 +11,7 @@ typedef struct {
     char *name;            // as a NameSet takes it
     uint64_t threshold_ns; // those that take this long; UINT64_MAX for none
     double share;          // and this part of them, the slowest; 0 for none
+    bool is_implied;       // by --why, whose report says if there was no call
 } KeepRule;
 
 typedef struct {

@@ -261,9 +261,10 @@ char **launch_options_export(const LaunchOptions *given, const char *configurati
             environment =
                 g_environ_setenv(environment, setting->variable, given->setting_texts[i], true);
     }
-    if (given->settings.budget_ppm && given->keep.rule_count) {
+    if (given->settings.budget_ppm && (given->keep.rule_count || given->why)) {
         g_autofree char *kept = exemptions_list(&given->keep, configuration);
-        g_autofree char *all = g_strconcat(kept, given->settings.exempt_names, NULL);
+        const char *unknown = given->why && !why_function(given) ? EXEMPT_OUTERMOST ";" : "";
+        g_autofree char *all = g_strconcat(kept, unknown, given->settings.exempt_names, NULL);
         environment = g_environ_setenv(environment, "RECORD_BUDGET_EXEMPT", all, true);
     }
     if (configuration)

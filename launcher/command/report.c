@@ -35,6 +35,13 @@ static void print_source(const LaunchOptions *options, const char *source,
     sibling_run(command, NULL);
 }
 
+// For a shell, and only if it must be.
+static char *quote(const char *word)
+{
+    bool is_plain = !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+./:")];
+    return is_plain ? g_strdup(word) : g_shell_quote(word);
+}
+
 static void print_finding(const LaunchOptions *options, char *const *module_files)
 {
     g_autoptr(GPtrArray) command = sibling_command("analyze");
@@ -47,7 +54,7 @@ static void print_finding(const LaunchOptions *options, char *const *module_file
     fputc('\n', stderr);
     if (sibling_run(command, NULL) != STATUS_SUCCESS)
         return;
-    g_autofree char *folder = g_shell_quote(options->folder), *name = g_shell_quote(options->why);
+    g_autofree char *folder = quote(options->folder), *name = quote(options->why);
     fputc('\n', stderr);
     command_message("for the evidence, run: analyze %s --tail %s", folder, name);
 }

@@ -4,7 +4,8 @@
 #include "common/cli/sibling.h"
 #include "launcher/command/span_options.h"
 
-// A function that is chosen only afterwards is not exempt, and survives a wider budget.
+// A function that is chosen only afterwards is spared only while it fits the budget, so that is
+// wider.
 static const struct {
     const char *variable, *value, *value_for_unknown;
 } PROPOSALS[] = {{"RECORD_BUDGET", "2%", "20%"},
@@ -24,14 +25,26 @@ static bool looks_first(const LaunchOptions *options)
     return options->why && !why_function(options) && options->pid && options->reports;
 }
 
+static void add_symbol_files(const LaunchOptions *options, GPtrArray *command)
+{
+    sibling_add_each(command, "--symfs", options->symbol_folders);
+    sibling_add_each(command, "--debug-file", options->debug_files);
+}
+
 bool why_look_first(LaunchOptions *options)
 {
     if (!looks_first(options))
         return false;
-    g_autofree char *pid = g_strdup_printf("%d", options->pid);
+    command_message("looking for a second, to choose a function");
     g_autoptr(GPtrArray) look = sibling_command("record");
     sibling_add(look, "--why", "auto");
-    sibling_add(look, "--pid", pid);
+    for (guint i = 0; i < options->pids->len; i++) {
+        g_autofree char *pid = g_strdup_printf("%d", g_array_index(options->pids, pid_t, i));
+        sibling_add(look, "--pid", pid);
+    }
+    if (options->follows_children)
+        sibling_add(look, "--children", NULL);
+    add_symbol_files(options, look);
     sibling_add(look, "--duration", "1s");
     sibling_add(look, "--out-dir", options->folder);
     sibling_add(look, "--no-report", NULL);
@@ -39,6 +52,7 @@ bool why_look_first(LaunchOptions *options)
         sibling_add(look, "--no-libs", NULL);
     g_autoptr(GPtrArray) choose = sibling_command("analyze");
     sibling_add(choose, options->folder, NULL);
+    add_symbol_files(options, choose);
     sibling_add(choose, "--tail", "auto");
     sibling_add(choose, "--only", "symbol");
     g_autofree char *symbols = NULL;

@@ -379,7 +379,8 @@ static bool finish(Sink *sink)
     choose_saves(keeper, true);
     flush(keeper);
     for (size_t i = 0; i < keeper->options->rule_count; i++)
-        if (!keeper->tallies || !tallies_have_met(keeper->tallies, i))
+        if (!keeper->options->rules[i].is_implied &&
+            (!keeper->tallies || !tallies_have_met(keeper->tallies, i)))
             command_message(
                 "--keep: no call of '%s' was recorded; is it among the chosen functions?",
                 keeper->options->rules[i].name);
