@@ -163,7 +163,7 @@ static void follow_blocked(PathFinder *finder, PathSegment rest)
     if (wait->wake) {
         // Once the waker's system call has returned, the wake-up is on its way through the kernel.
         follow_wake(finder, &rest, wait->wake, wait->wake->end_ns);
-        if (rest.from_ns >= wait->wake->end_ns)
+        if (rest.from_ns >= wait->wake->end_ns && !wait_outlasts_wake(wait, wait->wake))
             rest.state = SEGMENT_RUNNABLE;
     } else if (may_be_retried(wait) && rest.from_ns < rest.to_ns) {
         const Wake *wake = find_wake_of_retry(finder, wait);

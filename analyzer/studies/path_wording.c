@@ -59,13 +59,11 @@ static Step *add_step(Step *parent, Step key)
 // The time on the run queue after a wake-up is a step inside the wait.
 static Step *add_wait(Teller *teller, Step *parent, const Wait *wait, bool is_queued, uint64_t ns)
 {
-    Step key = {STEP_WAITED,
-                wait->thread,
-                wait->kind,
-                wait_object_name(teller->graph, wait),
-                wait_profile_function(teller->graph, teller->finder, wait),
-                wait,
-                .ns = ns};
+    Step key = {STEP_WAITED, wait->thread, wait->kind, wait_object_name(teller->graph, wait),
+                // Where a wait for pages lies is a guess.
+                wait->is_for_pages ? NULL
+                                   : wait_profile_function(teller->graph, teller->finder, wait),
+                wait, .ns = ns};
     Step *step = add_step(parent, key);
     if (is_queued && wait->kind != WAITED_CPU)
         step = add_step(step, (Step){STEP_WAITED, wait->thread, WAITED_CPU,
@@ -190,6 +188,8 @@ static const char *explain_end(const Step *step)
         return wait->kind != WAITED_CPU || wait->is_throttled ? NULL
                : wait->cpu ? "probably something outside the recorded threads had it"
                            : "who had it is not known";
+    if (wait->wake && wait_outlasts_wake(wait, wait->wake))
+        return "the data had been sent, but had not arrived";
     if (step->waited == WAITED_SLEEP || step->waited == WAITED_FILE || wait->is_placed ||
         (wait->resource && wait->resource->id.type == OBJECT_TIMER))
         return NULL;

@@ -35,7 +35,7 @@ Sum terms_sum(const GArray *terms)
     return sum;
 }
 
-Sum terms_find_heaviest(const GArray *terms)
+static Sum find_heaviest(const GArray *terms, bool must_have_name)
 {
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) sums = g_array_new(false, true, sizeof(Sum));
@@ -59,6 +59,7 @@ Sum terms_find_heaviest(const GArray *terms)
     for (size_t i = 0; i < sums->len; i++) {
         Sum *sum = &g_array_index(sums, Sum, i);
         sum->extra *= sum->is_traced || sum->samples >= LEAST_SAMPLES;
+        sum->extra *= !must_have_name || !function_is_nameless(sum->function);
         sum->depths /= MAX(sum->extra + sum->typical, DBL_MIN);
         most = MAX(most, sum->extra);
     }
@@ -69,6 +70,11 @@ Sum terms_find_heaviest(const GArray *terms)
             best = *sum;
     }
     return best;
+}
+
+Sum terms_find_heaviest(const GArray *terms)
+{
+    return find_heaviest(terms, false);
 }
 
 // Samples that are too few to tell of any function leave their time to the studied one.
@@ -157,6 +163,12 @@ static void look_inside(Descent *descent, GArray *others)
         if (!copy)
             descent->whole = chain->len;
     }
+    // An address says nothing to a reader, but what is called from there does.
+    if (function_is_nameless(descent->chain->pdata[descent->chain->len - 1])) {
+        Sum named = find_heaviest(copy ?: descent->terms, true);
+        if (named.extra >= SCATTERED * all_ns && !descent_is_runtime(descent, named.function))
+            descent->landmark = named.function;
+    }
 }
 
 void descent_run(Descent *descent, GArray *others)
@@ -184,7 +196,9 @@ void descent_run(Descent *descent, GArray *others)
                         (!term_at(descent->terms, 0)->slice->key.first.object &&
                          slices_hardly_run(descent->typical, next.function));
         next = terms_find_heaviest(descent->terms);
-        if (is_cause || (next.function && descent_is_runtime(descent, next.function)))
+        // A function without a name is not worth giving up time for.
+        if (is_cause || !next.function || descent_is_runtime(descent, next.function) ||
+            (function_is_nameless(next.function) && next.extra < ALIKE * descent->sum.extra))
             break;
     }
     descent->whole = descent->chain->len;

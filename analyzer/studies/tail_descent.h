@@ -35,6 +35,7 @@ typedef struct {
     GPtrArray *chain; // of Function, the outermost first
     size_t whole;     // how many of those have all the terms' time, and not just most
     const Function *largest_of_many; // if the chain is empty since no callee has much of the time
+    const Function *landmark;        // as in a TailPart
     Sum sum;                         // of the terms
     Sum traced_sum;                  // the same where the chain had only traced functions
 } Descent;

@@ -108,7 +108,8 @@ static size_t find_start(const Descent *descent, GPtrArray *chain, const char *t
     while (last && descent_is_runtime(descent, chain->pdata[last]))
         last--;
     if (!g_ptr_array_find(chain, VOTE(descent->terms, let_go, NULL).let_go, &first))
-        first = last >= MOST_NAMES ? last + 1 - MOST_NAMES : 0;
+        for (guint i = last + 1, names = 0; i-- > 0 && names < MOST_NAMES; first = i)
+            names += !function_is_nameless(chain->pdata[i]);
     for (guint i = first; i <= last; i++) {
         const char *title = function_title(chain->pdata[i]);
         g_autofree char *namesake = g_strdup_printf("thread %s (", title);
@@ -141,7 +142,15 @@ static TailWait describe_wait(SliceWait wait, bool is_majority)
                                   : NULL};
 }
 
-// The chain without the program's own wrappers of a wait, such as WaitLatch, which say nothing.
+// Such as _Fork inside fork.
+static bool is_inner_version(const Function *callee, const Function *caller)
+{
+    return *callee->name == '_' && callee->module == caller->module &&
+           strcasestr(callee->name, caller->name);
+}
+
+// The chain without the program's own wrappers of a wait, such as WaitLatch, and without a
+// runtime's inner versions of its last function. They say nothing.
 static GPtrArray *cut_wrappers(const Descent *descent)
 {
     GPtrArray *chain = g_ptr_array_copy(descent->chain, NULL, NULL);
@@ -153,6 +162,9 @@ static GPtrArray *cut_wrappers(const Descent *descent)
     if (own && g_ptr_array_find(chain, own->function, &index) && index + 1 < chain->len &&
         !descent_is_runtime(descent, chain->pdata[index + 1]))
         g_ptr_array_set_size(chain, (int)index + 1);
+    while (chain->len > 1 && descent_is_runtime(descent, chain->pdata[chain->len - 2]) &&
+           is_inner_version(chain->pdata[chain->len - 1], chain->pdata[chain->len - 2]))
+        g_ptr_array_set_size(chain, (int)chain->len - 1);
     return chain;
 }
 
@@ -271,11 +283,13 @@ TailPart descent_describe(const Descent *descent)
     part.end = describe_wait(key.end, is_majority);
     const Stack *stack = VOTE(descent->terms, first_stack, NULL).first_stack;
     g_autoptr(GPtrArray) site = stack ? chain_of_stack(descent->slicer, stack) : g_ptr_array_new();
-    while (site->len && descent_is_runtime(descent, site->pdata[site->len - 1]))
+    while (site->len && (descent_is_runtime(descent, site->pdata[site->len - 1]) ||
+                         (site->len > 1 && function_is_nameless(site->pdata[site->len - 1]))))
         g_ptr_array_set_size(site, site->len - 1);
     part.site = shorten(descent, site, 0);
     describe_place(descent, &part);
     part.is_ordinary_work = is_ordinary_work(descent);
+    part.landmark = descent->landmark;
     part.largest_of_many = descent->largest_of_many;
     part.spins = spins(descent);
     part.may_spin = part.spins || (descent->whole &&

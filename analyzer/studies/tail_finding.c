@@ -52,10 +52,13 @@ static void append_chain(const Wording *wording, const TailPart *part)
 {
     const GPtrArray *chain = part->chain;
     append_functions(wording, chain, 0, part->whole, part);
-    if (part->whole == chain->len)
-        return;
-    g_string_append(wording->text, ", mostly in ");
-    append_functions(wording, chain, part->whole + !chain->pdata[part->whole], chain->len, part);
+    if (part->whole < chain->len) {
+        g_string_append(wording->text, ", mostly in ");
+        append_functions(wording, chain, part->whole + !chain->pdata[part->whole], chain->len,
+                         part);
+    }
+    if (part->landmark && wording->detail < TELL_LEAST)
+        g_string_append_printf(wording->text, ", a caller of %s", function_title(part->landmark));
 }
 
 static bool append_many(const Wording *wording, const TailPart *part)
@@ -89,11 +92,18 @@ static void append_wait(const Wording *wording, const char *before, const TailWa
     append_name(wording, wait->object);
 }
 
+// Leads on to a place. `object` is what was waited for, or NULL; its name may end in a clause.
+static void append_in(const Wording *wording, const char *object)
+{
+    bool has_clause = object && (strstr(object, " used by ") || strstr(object, " that "));
+    g_string_append(wording->text, has_clause ? ", in " : " in ");
+}
+
 static void append_first_wait(const Wording *wording, const TailPart *part)
 {
     append_wait(wording, "a wait for ", &part->first);
     if (part->site->len && wording->detail < TELL_LEAST) {
-        g_string_append(wording->text, strstr(part->first.object, " used by ") ? ", in " : " in ");
+        append_in(wording, part->first.object);
         append_functions(wording, part->site, 0, part->site->len, NULL);
     }
 }
@@ -130,8 +140,10 @@ static void append_other_thread(const Wording *wording, const TailPart *part,
         g_string_append(text, part->end.object ? "sleeps" : "runs");
     if (append_many(wording, part))
         return;
-    if (part->chain->len)
-        g_string_append(text, part->end.object ? " in " : " ");
+    if (part->chain->len && part->end.object)
+        append_in(wording, part->end.object);
+    else if (part->chain->len)
+        g_string_append_c(text, ' ');
     append_chain(wording, part);
 }
 
@@ -168,11 +180,13 @@ static void append_own_thread(const Wording *wording, const TailPart *part)
         g_string_append(text, COMPUTING[part->faulting]);
     else
         g_string_append(text, "spent");
-    if (part->end.kind == WAITED_CPU)
+    if (part->end.object && !part->chain->len && !part->line &&
+        (part->end.kind == WAITED_CPU || part->end.kind == WAITED_OTHER))
         return;
     if (append_many(wording, part))
         return;
-    g_string_append(text, part->chain->len ? " in " : " in its own code");
+    append_in(wording, part->end.object);
+    g_string_append(text, part->chain->len ? "" : "its own code");
     append_chain(wording, part);
     if (!part->chain->len && part->line)
         g_string_append_printf(text, " (%s)", part->line);
@@ -255,6 +269,15 @@ static bool is_bystander(const Tail *tail, const Hump *hump, const TailPart *par
     return !part->end.object && extra_ns < A_LITTLE * part->typical_share * tail->typical_ns;
 }
 
+// What many typical calls have too, such as a counter's upper half, is mostly a sign of the time.
+static const Cause *find_trait(const Hump *hump)
+{
+    static const double MOST_TYPICAL = 1.0 / 3;
+    const Cause *trait = hump->traits->len ? &g_array_index(hump->traits, Cause, 0) : NULL;
+    return trait && trait->share >= LEAST_TRAIT && trait->typical.fraction <= MOST_TYPICAL ? trait
+                                                                                           : NULL;
+}
+
 static void append_explanation(const Wording *wording, const Hump *hump, bool is_first)
 {
     const TailPart *previous = NULL;
@@ -270,12 +293,11 @@ static void append_explanation(const Wording *wording, const Hump *hump, bool is
         append_usage(wording);
     if (hump->correlation)
         g_string_append_printf(wording->text, " As a correlation only: %s.", hump->correlation);
-    const Cause *trait = hump->traits->len ? &g_array_index(hump->traits, Cause, 0) : NULL;
-    if (trait && trait->share >= LEAST_TRAIT)
+    const Cause *trait = find_trait(hump);
+    if (trait)
         append_trait(wording, trait);
     if (is_first && hump->example &&
-        !(trait && trait->share >= LEAST_TRAIT && trait->kind == CAUSE_VALUE &&
-          strstr(hump->example, trait->subject))) {
+        !(trait && trait->kind == CAUSE_VALUE && strstr(hump->example, trait->subject))) {
         g_string_append(wording->text, hump->calls == 1 ? " It had " : " The slowest had ");
         append_shortened(wording->text, hump->example, LONGEST_EXAMPLE);
         g_string_append_c(wording->text, '.');
@@ -380,7 +402,7 @@ static bool have_same_cause(const Hump *left, const Hump *right)
         return left->verdict == right->verdict;
     const TailPart *a = &g_array_index(left->parts, TailPart, 0);
     const TailPart *b = &g_array_index(right->parts, TailPart, 0);
-    return have_same_ends(a, b) && a->use == b->use && !right->traits->len &&
+    return have_same_ends(a, b) && a->use == b->use && !find_trait(right) &&
            !g_strcmp0(a->first.object, b->first.object) && !g_strcmp0(a->end.object, b->end.object);
 }
 
@@ -441,6 +463,18 @@ char *tail_word_finding(const Tail *tail)
 {
     g_autoptr(GPtrArray) humps = tail_list_told_humps(tail);
     GString *text = g_string_new(NULL);
+    // The first calls, among hooks that are still being switched off, are no sample of the others.
+    if (tail->function->throttled_ns &&
+        (!humps->len || ((const Hump *)humps->pdata[0])->verdict != HUMP_EXPLAINED)) {
+        g_autofree char *calls = units_count(tail->all_calls);
+        g_string_append(text, "The budget switched off the hook of ");
+        append_shortened(text, function_title(tail->function), LONGEST_EXAMPLE);
+        g_string_append_printf(text,
+                               " after %s calls, which show no cause. Name it with --why to "
+                               "see all its calls.",
+                               calls);
+        return g_string_free(text, false);
+    }
     if (!humps->len) {
         g_autofree char *none = word_no_tail(tail);
         g_string_append(text, none);

@@ -22,6 +22,8 @@ enum {
     LONGEST_NOISE_NS = 20000000,
     // Nor do cold caches, as in the first call after a thread has slept.
     LONGEST_COLDNESS_NS = 50000,
+    // Nor those together with a stack sample and a late wake-up.
+    LONGEST_JITTER_NS = 250000,
     // Samples do not show where less time than this goes.
     LEAST_SAMPLED_NS = 20000000,
 };
@@ -374,8 +376,9 @@ static bool is_sure(const HumpStudy *study, const Hump *hump, double least_ns)
         return false;
     // Among such short calls, a few samples are those of victims, and show the usual code.
     bool is_barely_sampled = main_part(hump)->is_sampled && hump->extra_ns < LEAST_SAMPLED_NS;
-    if (hump->median_ns - study->tail->typical_ns < LONGEST_COLDNESS_NS &&
-        (main_part(hump)->share < BEYOND_COLDNESS || is_barely_sampled))
+    uint64_t extra_ns = hump->median_ns - study->tail->typical_ns;
+    if ((extra_ns < LONGEST_COLDNESS_NS && is_barely_sampled) ||
+        (extra_ns < LONGEST_JITTER_NS && main_part(hump)->share < BEYOND_COLDNESS))
         return false;
     return !is_spread_as_usual(hump) || (hump->calls >= LEAST_REPEATS &&
                                          hump->median_ns >= BEYOND_NOISE * study->tail->typical_ns);

@@ -73,6 +73,9 @@ static SliceKey describe_segment(WaitGraph *graph, const PathSegment *segment)
     // Where a wait for pages lies is a guess, so it counts as the time of the code that ran there.
     if (segment->wait && !segment->wait->is_for_pages)
         key.end = describe_wait(graph, segment->wait, segment->state == SEGMENT_RUNNABLE);
+    const Wake *wake = segment->state == SEGMENT_BLOCKED ? segment->wait->wake : NULL;
+    if (wake && segment->from_ns >= wake->end_ns && wait_outlasts_wake(segment->wait, wake))
+        key.end.object = "data that was sent but is held back or on its way";
     const PathLink *link = segment->via;
     if (!link)
         return key;
@@ -146,8 +149,9 @@ static double count_faults(const WaitGraph *graph, const PathSegment *segment)
 static void add_segment(Cutting *cutting, const PathSegment *segment, SliceKey key)
 {
     double ns = segment->to_ns - segment->from_ns;
-    // Where a thread lost its CPU says nothing of why.
-    if (key.is_unrecorded || key.end.kind == WAITED_CPU) {
+    // Where a thread lost its CPU, or was stopped, says nothing of why.
+    if (key.is_unrecorded || key.end.kind == WAITED_CPU ||
+        (key.end.object && segment->wait->is_placed)) {
         find_slice(cutting, &key)->ns += ns;
         return;
     }

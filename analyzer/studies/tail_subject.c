@@ -2,13 +2,15 @@
 #include "analyzer/model/journals.h"
 #include "analyzer/model/throttling.h"
 #include "analyzer/model/walk.h"
-#include "analyzer/studies/tail.h"
+#include "analyzer/studies/tail_descent.h"
 #include "analyzer/studies/waits_idle.h"
 #include "common/cli/command.h"
 
 enum { LEAST_CALLS = 20, MOST_STRETCH = 10 };
 // A function that is idle for more of its time than this waits for input.
 static const double MOST_IDLE = 0.1;
+// A name says more than an address, so a callee that has one and half of the time is taken.
+static const double OF_NAMELESS = 0.5;
 
 typedef struct {
     uint64_t calls, total_ns, idle_ns; // of its outermost calls
@@ -140,6 +142,7 @@ const Function *tail_choose_function(WaitGraph *graph, const Selection *selectio
         const Function *function = recording->functions->pdata[i];
         const Candidate *candidate = &candidates[i];
         double ns = has_samples ? candidate->total_ns : estimate_total(function, candidate, end_ns);
+        ns *= function_is_nameless(function) ? OF_NAMELESS : 1;
         if (candidate->calls >= LEAST_CALLS && !waits_for_input(candidate) &&
             !wait_stacks_is_runtime(graph->stacks, function) && ns > best_ns) {
             best = function;

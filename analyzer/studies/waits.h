@@ -95,6 +95,10 @@ static inline Wait *thread_wait_at(const ThreadWaits *thread, size_t index)
     return &g_array_index(thread->waits, Wait, index);
 }
 
+// Whether the thread stayed blocked for long after this wake had sent its data. A socket may hold
+// data back, as by Nagle's algorithm, and a reader may ask for more than one write gives.
+bool wait_outlasts_wake(const Wait *wait, const Wake *wake);
+
 static inline uint64_t wait_duration_ns(const Wait *wait)
 {
     return wait->end_ns - wait->start_ns;

@@ -36,6 +36,14 @@ static const Wake *claim_futex_wake(const Wait *wait)
     return wake;
 }
 
+bool wait_outlasts_wake(const Wait *wait, const Wake *wake)
+{
+    enum { LONGEST_WAKE_UP_NS = 2000000 };
+    return (wait->kind == WAITED_SOCKET || wait->kind == WAITED_POLL) &&
+           wait->resource->id.type == OBJECT_SOCKET &&
+           wake->end_ns + LONGEST_WAKE_UP_NS < wait->ready_ns;
+}
+
 // Any data ends a wait for data. Room, or a lock, may take several wakes.
 static const Wake *find_wake(const Wait *wait)
 {
@@ -44,7 +52,8 @@ static const Wake *find_wake(const Wait *wait)
     size_t until_ready = resource_count_wakes(resource, wait->ready_ns);
     if (!resource->id.for_room && wait->kind != WAITED_LOCK) {
         for (size_t i = earlier; i < until_ready; i++)
-            if (can_end(resource_wake_at(resource, i), wait))
+            if (can_end(resource_wake_at(resource, i), wait) &&
+                !wait_outlasts_wake(wait, resource_wake_at(resource, i)))
                 return resource_wake_at(resource, i);
     }
     return find_last(wait, until_ready, false)

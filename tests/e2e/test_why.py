@@ -89,6 +89,7 @@ def test_pages_from_disk_are_charged_to_the_function_that_touched_them(work, tai
     text = why(work, "serve", "--", tails, "disk")
     assert "page faults that read from disk, in read_records" in text or "a wait for a CPU" in text
     assert " in parse" not in text
+    assert "from disk in" not in work.tool("analyze", "--slowest", "9").stdout
 
 
 def test_ordinary_work_is_not_laid_to_a_thread_that_runs_beside_it(work, tails):
@@ -101,6 +102,25 @@ def test_exceptions_are_found_among_calls_that_samples_made_slow(work):
     text = why(work, "serve", "--", work.compile("throwing.cpp", "-g"))
     assert "throwing exceptions in parse_header" in text or "a wait for a CPU" in text
     assert "render" not in text
+
+
+def test_data_that_the_kernel_holds_back_is_no_wait_for_a_cpu(work):
+    work.machine.require_kernel("exec")
+    text = why(work, "serve", "--", work.compile("held_back.c", "-g"))
+    assert re.search(r"while thread answer \(\d+\) waits for data that was sent but is held", text)
+
+
+def test_the_budget_spares_the_function_that_auto_will_take(work):
+    report = work.tool("record", "--why", "auto", "--", work.compile("hot_request.c")).stderr
+    assert "took serve," in report
+    status = {row["function"]: row["status"] for row in work.table("--hooks")}
+    assert status["serve"] == "patched" and "throttled" in status.values()
+
+
+def test_auto_takes_a_function_without_a_name_in_a_stripped_program(work):
+    program = work.compile("tails.c", "-s")
+    report = work.tool("record", "--why", "auto", "--", program, "lock").stderr
+    assert re.search(r"took tails\S*\+0x\w+,.*a wait for a lock", report, re.DOTALL)
 
 
 def test_auto_takes_the_outermost_function_that_does_not_wait_for_input(work, tails):
@@ -161,6 +181,19 @@ def test_a_rare_function_keeps_the_time_of_all_its_callees(work):
               ("serve", 10 * MS, 110 * MS)]
     write_calls(work, calls)
     assert finding(work).endswith("100% of the extra time is spent in loop, mostly in parse.")
+
+
+def test_a_function_without_a_name_is_told_by_what_it_calls(work):
+    calls = [("serve", 10 * US * i, 10 * US * i + US) for i in range(500)]
+    calls += [("parse", 11 * MS, 41 * MS), ("app+0x1230", 10 * MS + 1, 110 * MS - 1),
+              ("serve", 10 * MS, 110 * MS)]
+    write_calls(work, calls)
+    assert finding(work).endswith("is spent in app+0x1230, a caller of parse.")
+
+
+def test_a_later_hump_of_scattered_jitter_is_not_told(work):
+    write(work, [(100 * US, 5 * US)] * 2865 + [(230 * US, 70 * US)] * 105 + [(3 * MS, 5 * US)] * 30)
+    assert "(30 of 3,000)" in finding(work) and "230 us" not in finding(work)
 
 
 def test_time_in_many_small_callees_is_not_taken_for_noise(work):
