@@ -101,9 +101,10 @@ static Bill make_bill(const BudgetReading *window)
     Bill bill = {0};
     for (size_t i = 0; i < BUDGET_WINDOW; i++) {
         bill.calls += window[i].calls;
+        bill.cost_ns += window[i].results_ns;
         account.guarded_ns += window[i].guarded_ns;
     }
-    bill.cost_ns = cost_of_calls(window, bill.calls);
+    bill.cost_ns += cost_of_calls(window, bill.calls);
     // Slow work, such as growing a file, comes in lumps. It is spread over the windows that follow.
     uint64_t instalment = least(account.guarded_ns, bill.cost_ns);
     account.guarded_ns = least(account.guarded_ns - instalment, MOST_GUARDED_NS);
@@ -153,33 +154,21 @@ static size_t list_spenders(const BudgetReading *window, uint32_t least_heat, Sp
     return distinct;
 }
 
-// Whether no other function that is not rare was called from further up the stack.
-static bool is_outermost(const BudgetReading *window, const Hook *hook)
+// Whether its calls and all from further up its stack fit the allowance, or leave a third of that
+// stack's calls to deeper ones. So the cuts work their way outwards.
+static bool is_outermost(const BudgetReading *window, const Hook *hook, uint64_t allowed_calls)
 {
     uintptr_t own = 0;
     for (size_t i = 0; i < BUDGET_WINDOW; i++)
         own = window[i].function == hook->id ? most(own, window[i].position) : own;
-    for (const BudgetReading *other = window; other < window + BUDGET_WINDOW; other++)
-        if (other->function && other->position > own && other->position - own < STACK_REACH &&
-            hook_get(other->function)->heat >= LEAST_HEAT_IN_NEED)
-            return false;
-    return true;
-}
-
-// Returns how many others there are, and adds the calls of the outermost to `calls`.
-static size_t put_outermost_last(const BudgetReading *window, Spender *spenders, size_t count,
-                                 uint64_t *calls)
-{
-    size_t inner = count;
-    for (size_t i = count; i-- > 0;) {
-        Spender spender = spenders[i];
-        if (!is_outermost(window, spender.hook))
-            continue;
-        memmove(spenders + i, spenders + i + 1, (--inner - i) * sizeof *spenders);
-        spenders[inner] = spender;
-        *calls += spender.calls;
+    uint64_t outer = 0, inner = 0;
+    for (const BudgetReading *reading = window; reading < window + BUDGET_WINDOW; reading++) {
+        if (reading->function == hook->id || reading->position - own < STACK_REACH)
+            outer += reading->calls;
+        else if (own - reading->position < STACK_REACH)
+            inner += reading->calls;
     }
-    return inner;
+    return outer <= most(allowed_calls, 2 * inner);
 }
 
 static void throttle(Hook *hook)
@@ -201,15 +190,10 @@ static void cut_costs(const BudgetReading *window, Bill bill)
     uint64_t to_cut = is_in_debt ? (bill.calls - allowed_calls) * (is_in_need ? 3 : 2) / 4 : 0;
     uint32_t least_heat = is_in_need ? LEAST_HEAT_IN_NEED : LEAST_HEAT;
     size_t count = list_spenders(window, is_in_debt ? least_heat : GREAT_HEAT, spenders);
-    size_t inner = count;
-    uint64_t outermost_calls = 0;
-    if (settings.exempt_names && strstr(settings.exempt_names, EXEMPT_OUTERMOST))
-        inner = put_outermost_last(window, spenders, count, &outermost_calls);
-    for (size_t i = 0; i < count; i++) {
-        const Spender *spender = &spenders[i];
-        // What they cost beside the program shows only once their callees are off.
-        if (i >= inner && (has_throttled || outermost_calls <= allowed_calls))
-            break;
+    bool spares = settings.exempt_names && strstr(settings.exempt_names, EXEMPT_OUTERMOST);
+    for (const Spender *spender = spenders; spender < spenders + count; spender++) {
+        if (spares && is_outermost(window, spender->hook, allowed_calls))
+            continue;
         if (to_cut || (spender->hook->heat >= GREAT_HEAT && spender->calls > allowed_calls)) {
             throttle(spender->hook);
             to_cut -= least(to_cut, spender->calls);

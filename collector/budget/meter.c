@@ -86,7 +86,8 @@ static Resumption enter_measured(const Hook *hook, ArchRegisters *registers)
                                    guarded_ns < LONGEST_GUARD_NS ? guarded_ns : LONGEST_GUARD_NS};
     reading->position = arch_stack_position(registers);
     reading->is_quick = hook_enters_quickly(hook);
-    local.guarded_ns = 0;
+    reading->results_ns = local.results_ns;
+    local.guarded_ns = local.results_ns = 0;
 
     uint64_t before = read_clock_in_order();
     local.calls_per_reading = LEAST_DISTANCE + random_mix(before + index) % DISTANCES;

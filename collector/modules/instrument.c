@@ -177,7 +177,9 @@ static void tell(const Module *module, const Choice *choice, const PatchPlan *pl
     if (subscription && subscription->on_shortfall && plan->verdict != PATCH_TIMED)
         subscription->on_shortfall(choice->listener, name, module, plan);
     bool is_named = choice->line ? !choice->line->is_glob : choice->is_recorded;
-    if (!is_named || plan->verdict == PATCH_TIMED || session_mark(MARK_TOLD, name))
+    // Nobody relies on an optional function that the budget may switch off anyway.
+    bool is_spare = choice->group && choice->group->optional && settings.budget_ppm;
+    if (!is_named || is_spare || plan->verdict == PATCH_TIMED || session_mark(MARK_TOLD, name))
         return;
     char *shown = source_names_shorten(name);
     message_problem("%.*s in %s is %s: %s", MESSAGE_NAME_LENGTH, shown ?: name, module_name(module),

@@ -37,6 +37,7 @@ typedef struct {
     int32_t calls_to_reading;
     uint32_t calls_per_reading;
     uint64_t guarded_ns; // since the last reading
+    uint32_t results_ns; // likewise, spent on results that took long to record
 } Local;
 
 extern _Thread_local Local local __attribute__((tls_model("initial-exec"), visibility("hidden")));

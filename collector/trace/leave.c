@@ -118,6 +118,14 @@ static void close_calls(const Exit *exit)
         thread_log_pause(thread);
 }
 
+// The budget takes leaving to cost what entering does, but a result may be a long text.
+static void meter_result(uint64_t ns)
+{
+    enum { LEAST_NS = 300, LONGEST_NS = 20000 }; // beyond that, an interrupt has come between
+    if (ns >= LEAST_NS && ns < LONGEST_NS && !local.guarded_ns)
+        local.results_ns += (uint32_t)ns;
+}
+
 IN_LINE static void exit_site(const Site *site, ArchRegisters *registers)
 {
     const Hook *hook = hook_get(site->function);
@@ -129,6 +137,8 @@ IN_LINE static void exit_site(const Site *site, ArchRegisters *registers)
                 listener->on_return(site, registers);
         close_calls(&(Exit){site, arch_stack_position(registers), &fingerprint,
                             arch_results(registers), .leave_ns = leave_ns});
+        if (hook->capture && hook->metering == HOOK_METERED)
+            meter_result(clock_read() - leave_ns);
     }
     FOR_EACH_LISTENER (listener, hook)
         if (listener->on_exit)
