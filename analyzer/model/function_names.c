@@ -152,15 +152,17 @@ GPtrArray *recording_find_functions(const Recording *recording, const char *name
         return g_steal_pointer(&found);
 
     g_autoptr(Nearest) nearest = nearest_new(name);
+    bool is_spelled_right = false; // it has a hook
     for (size_t i = 0; i < recording->functions->len; i++) {
         const Function *function = recording->functions->pdata[i];
+        is_spelled_right |= g_str_equal(function->name, name);
         if (function->is_used)
             nearest_offer(nearest,
                           g_str_has_prefix(name, "_Z")
                               ? function->name
                               : short_names_get(short_names_of(recording), function->name));
     }
-    g_autofree char *hint = nearest_hint(nearest);
+    g_autofree char *hint = is_spelled_right ? g_strdup("") : nearest_hint(nearest);
     command_fail(error, "%s no call of '%s'%s",
                  recording->is_partly_surveyed ? "the selected threads have" : "the recording has",
                  name, hint);

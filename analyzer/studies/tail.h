@@ -161,8 +161,10 @@ GPtrArray *tail_explain(WaitGraph *graph, const Selection *selection, const GPtr
 // Of Hump, in the order in which the finding tells of them.
 GPtrArray *tail_list_told_humps(const Tail *tail);
 
-// The outermost function that is called again and again and does not merely wait for input.
-const Function *tail_choose_function(WaitGraph *graph, const Selection *selection, GError **error);
+// The outermost function that is called again and again and does not merely wait for input. If it
+// is to be studied in this recording, one that the budget has throttled comes second.
+const Function *tail_choose_function(WaitGraph *graph, const Selection *selection,
+                                     bool is_for_this_recording, GError **error);
 
 // Whether the call's own thread spent the part's time, and in no wait that was recorded.
 static inline bool tail_part_computes(const TailPart *part)

@@ -102,7 +102,11 @@ static void append_in(const Wording *wording, const char *object)
 static void append_first_wait(const Wording *wording, const TailPart *part)
 {
     append_wait(wording, "a wait for ", &part->first);
-    if (part->site->len && wording->detail < TELL_LEAST) {
+    g_autofree char *named_already =
+        part->site->len ? g_strconcat(" used by ", function_title(part->site->pdata[0]), NULL)
+                        : NULL;
+    if (named_already && !g_str_has_suffix(part->first.object, named_already) &&
+        wording->detail < TELL_LEAST) {
         append_in(wording, part->first.object);
         append_functions(wording, part->site, 0, part->site->len, NULL);
     }
@@ -190,6 +194,8 @@ static void append_own_thread(const Wording *wording, const TailPart *part)
     append_chain(wording, part);
     if (!part->chain->len && part->line)
         g_string_append_printf(text, " (%s)", part->line);
+    if (part->end.object && part->end.kind == WAITED_LOCK)
+        g_string_append(text, "; who held it is not known");
     if (tail_part_may_be_throttled(wording->tail, part))
         g_string_append(text, " or in callees that the budget switched off");
     const GPtrArray *sampled = wording->tail->slow_stacks;
@@ -416,13 +422,15 @@ static size_t append_humps(const Wording *wording, const GPtrArray *humps)
         if (i && have_same_cause(humps->pdata[i - 1], hump) && !left_out) {
             g_autofree char *calls = count_calls(hump);
             g_autofree char *slow = units_duration(hump->median_ns);
-            g_string_append_printf(wording->text, " The same holds for %s more of %s.", calls,
-                                   slow);
+            bool goes_on = i > 1 && have_same_cause(humps->pdata[i - 2], humps->pdata[i - 1]);
+            g_string_append_printf(
+                g_string_truncate(wording->text, length - goes_on),
+                goes_on ? ", and %s of %s." : " The same holds for %s more of %s.", calls, slow);
         } else {
             append_hump(wording, hump, !i);
         }
         if (i && wording->text->len > LONGEST_FINDING) {
-            g_string_truncate(wording->text, length);
+            g_string_append_c(g_string_truncate(wording->text, length - 1), '.');
             left_out++;
         }
     }
@@ -433,6 +441,11 @@ static char *word_no_tail(const Tail *tail)
 {
     const char *title = function_title(tail->function);
     g_autofree char *typical = units_duration(tail->typical_ns);
+    if (tail->all_calls == 1 && !tail->is_of_written_only)
+        return g_strdup_printf(
+            "%s has one call, and none to compare it with. Record for longer, or name a "
+            "function that is called again and again.",
+            title);
     if (tail->all_calls < 2)
         return g_strdup_printf("%s has too few written calls to compare. Record for longer.",
                                title);

@@ -213,7 +213,7 @@ static HumpVerdict judge(const HumpStudy *study, const Hump *hump)
     bool is_slight = hump->extra_ns < MOST_NOISE * study->total_ns && extra_ns < LONGEST_NOISE_NS;
     if ((is_slight || 2 * extra_ns < study->tail->typical_ns) && is_spread_as_usual(hump))
         return HUMP_UNCLEAR;
-    return main_part(hump)->share >= 0.5 && extra_ns < LONGEST_COLDNESS_NS &&
+    return main_part(hump)->share >= 0.5 && extra_ns < LONGEST_JITTER_NS &&
                    tail_part_may_be_throttled(study->tail, main_part(hump))
                ? HUMP_UNSEEN
                : HUMP_EXPLAINED;

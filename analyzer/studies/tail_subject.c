@@ -11,6 +11,8 @@ enum { LEAST_CALLS = 20, MOST_STRETCH = 10 };
 static const double MOST_IDLE = 0.1;
 // A name says more than an address, so a callee that has one and half of the time is taken.
 static const double OF_NAMELESS = 0.5;
+// Few of such a function's calls were seen.
+static const double OF_THROTTLED = 0.25;
 
 typedef struct {
     uint64_t calls, total_ns, idle_ns; // of its outermost calls
@@ -121,7 +123,8 @@ static double estimate_total(const Function *function, const Candidate *candidat
 }
 
 // A caller has more time than its callees, so the outermost function wins.
-const Function *tail_choose_function(WaitGraph *graph, const Selection *selection, GError **error)
+const Function *tail_choose_function(WaitGraph *graph, const Selection *selection,
+                                     bool is_for_this_recording, GError **error)
 {
     Recording *recording = graph->recording;
     g_autofree Candidate *candidates = g_new0(Candidate, recording->functions->len);
@@ -143,6 +146,7 @@ const Function *tail_choose_function(WaitGraph *graph, const Selection *selectio
         const Candidate *candidate = &candidates[i];
         double ns = has_samples ? candidate->total_ns : estimate_total(function, candidate, end_ns);
         ns *= function_is_nameless(function) ? OF_NAMELESS : 1;
+        ns *= is_for_this_recording && function->throttled_ns ? OF_THROTTLED : 1;
         if (candidate->calls >= LEAST_CALLS && !waits_for_input(candidate) &&
             !wait_stacks_is_runtime(graph->stacks, function) && ns > best_ns) {
             best = function;

@@ -81,16 +81,23 @@ static uint64_t find_question(WaitGraph *graph, EventCursor *calls, const Wait *
 
 // Whether one traced call asked, and then waited at this site for the first time. A server's call
 // has the two the other way round.
-static bool awaits_answer(WaitGraph *graph, EventCursor *calls, const Wait *wait, const Site *site)
+static bool awaits_answer(EventCursor *calls, const Wait *wait, const Site *site, uint64_t asked_ns)
 {
-    uint64_t asked_ns = find_question(graph, calls, wait, site);
-    if (!asked_ns)
-        return false;
     event_cursor_seek(calls, wait->thread, wait->end_ns, wait->end_ns);
     for (const Event *call; (call = event_cursor_next(calls));)
         if (call->start_ns <= asked_ns)
             return call->start_ns >= site->last_end_ns;
     return false;
+}
+
+static void try_wait(WaitGraph *graph, EventCursor *calls, const Wait *wait, Site *site)
+{
+    uint64_t asked_ns = find_question(graph, calls, wait, site);
+    // A worker that was still awake needed no new wake, so that wait tells neither way.
+    if (asked_ns <= site->last_end_ns && wait->kind == WAITED_CONDITION && wait->wake)
+        return;
+    site->tried++;
+    site->answers += asked_ns && awaits_answer(calls, wait, site, asked_ns);
 }
 
 static bool is_resting_place(const Site *site, const Wait *wait, size_t least_depth,
@@ -134,10 +141,8 @@ static void judge_thread(WaitGraph *graph, EventCursor *calls, const ThreadWaits
             site->depth = wait_stacks_own_frame(graph->stacks, wait->stack)->depth;
             least_depth = MIN(least_depth, site->depth);
         }
-        if (may_be_for_answer(wait) && site->tried < TRIED_WAITS) {
-            site->tried++;
-            site->answers += awaits_answer(graph, calls, wait, site);
-        }
+        if (may_be_for_answer(wait) && site->tried < TRIED_WAITS)
+            try_wait(graph, calls, wait, site);
         site->total_ns += wait_duration_ns(wait);
         site->last_end_ns = wait->end_ns;
     }

@@ -136,7 +136,7 @@ static void write_text(Sheet *sheet, const Tail *tail, size_t count, FILE *strea
 }
 
 // `auto` is a choice of ours, unless a function has that name.
-static GPtrArray *find_functions(Analysis *analysis, GError **error)
+static GPtrArray *find_functions(const TailOptions *options, Analysis *analysis, GError **error)
 {
     const char *name = analysis->request->view_argument;
     const GPtrArray *all = analysis->recording->functions;
@@ -146,8 +146,9 @@ static GPtrArray *find_functions(Analysis *analysis, GError **error)
     if (is_named)
         return recording_find_functions(analysis->recording, name, error);
     WaitGraph *graph = analysis_waits(analysis, error);
-    const Function *function =
-        graph ? tail_choose_function(graph, analysis->selection, error) : NULL;
+    const Function *function = graph ? tail_choose_function(graph, analysis->selection,
+                                                            options->only != ONLY_SYMBOL, error)
+                                     : NULL;
     if (!function)
         return NULL;
     command_message("took %s, the outermost function that is called again and again and does not "
@@ -162,7 +163,7 @@ static bool render(TailOptions *options, Analysis *analysis, FILE *stream, GErro
 {
     const Request *request = analysis->request;
     // First, as reading the waits also brings in the functions of threads that are not selected.
-    g_autoptr(GPtrArray) functions = find_functions(analysis, error);
+    g_autoptr(GPtrArray) functions = find_functions(options, analysis, error);
     WaitGraph *graph = functions ? analysis_waits(analysis, error) : NULL;
     if (!graph)
         return false;

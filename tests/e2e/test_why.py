@@ -121,6 +121,14 @@ def test_auto_takes_a_function_without_a_name_in_a_stripped_program(work):
     program = work.compile("tails.c", "-s")
     report = work.tool("record", "--why", "auto", "--", program, "lock").stderr
     assert re.search(r"took tails\S*\+0x\w+,.*a wait for a lock", report, re.DOTALL)
+    assert "not traced" not in report
+
+
+def test_a_function_with_no_call_or_one_is_told_plainly(work, tails):
+    report = work.tool("record", "--why", "compact", "--", tails, "nothing").stderr
+    assert report.strip() == "analyze: the recording has no call of 'compact'"
+    write(work, [(5 * MS,)])
+    assert finding(work).startswith("serve has one call, and none to compare it with.")
 
 
 def test_auto_takes_the_outermost_function_that_does_not_wait_for_input(work, tails):
