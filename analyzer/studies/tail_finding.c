@@ -442,10 +442,9 @@ static char *word_no_tail(const Tail *tail)
     const char *title = function_title(tail->function);
     g_autofree char *typical = units_duration(tail->typical_ns);
     if (tail->all_calls == 1 && !tail->is_of_written_only)
-        return g_strdup_printf(
-            "%s has one call, and none to compare it with. Record for longer, or name a "
-            "function that is called again and again.",
-            title);
+        return g_strdup_printf("%s has one call, too few to compare. Record for longer, or name a "
+                               "function that is called again and again.",
+                               title);
     if (tail->all_calls < 2)
         return g_strdup_printf("%s has too few written calls to compare. Record for longer.",
                                title);

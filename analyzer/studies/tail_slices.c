@@ -73,7 +73,8 @@ static SliceKey describe_segment(WaitGraph *graph, const PathSegment *segment)
     // Where a wait for pages lies is a guess, so it counts as the time of the code that ran there.
     if (segment->wait && !segment->wait->is_for_pages)
         key.end = describe_wait(graph, segment->wait, segment->state == SEGMENT_RUNNABLE);
-    const Wake *wake = segment->state == SEGMENT_BLOCKED ? segment->wait->wake : NULL;
+    const Wake *wake =
+        segment->wait && segment->state == SEGMENT_BLOCKED ? segment->wait->wake : NULL;
     if (wake && segment->from_ns >= wake->end_ns && wait_outlasts_wake(segment->wait, wake))
         key.end.object = "data that was sent but is held back or on its way";
     const PathLink *link = segment->via;

@@ -128,7 +128,7 @@ def test_a_function_with_no_call_or_one_is_told_plainly(work, tails):
     report = work.tool("record", "--why", "compact", "--", tails, "nothing").stderr
     assert report.strip() == "analyze: the recording has no call of 'compact'"
     write(work, [(5 * MS,)])
-    assert finding(work).startswith("serve has one call, and none to compare it with.")
+    assert finding(work).startswith("serve has one call, too few to compare.")
 
 
 def test_auto_takes_the_outermost_function_that_does_not_wait_for_input(work, tails):
