@@ -105,7 +105,6 @@ def test_exceptions_are_found_among_calls_that_samples_made_slow(work):
 
 
 def test_data_that_the_kernel_holds_back_is_no_wait_for_a_cpu(work):
-    work.machine.require_kernel("exec")
     text = why(work, "serve", "--", work.compile("held_back.c", "-g"))
     assert re.search(r"while thread answer \(\d+\) waits for data that was sent but is held", text)
 
