@@ -158,12 +158,12 @@ static size_t list_spenders(const BudgetReading *window, uint32_t least_heat, Sp
 // stack's calls to deeper ones. So the cuts work their way outwards.
 static bool is_outermost(const BudgetReading *window, const Hook *hook, uint64_t allowed_calls)
 {
-    uintptr_t own = 0;
+    uintptr_t own = UINTPTR_MAX; // its deepest, or recursive functions would all spare each other
     for (size_t i = 0; i < BUDGET_WINDOW; i++)
-        own = window[i].function == hook->id ? most(own, window[i].position) : own;
+        own = window[i].function == hook->id ? least(own, window[i].position) : own;
     uint64_t outer = 0, inner = 0;
     for (const BudgetReading *reading = window; reading < window + BUDGET_WINDOW; reading++) {
-        if (reading->function == hook->id || reading->position - own < STACK_REACH)
+        if (reading->position - own < STACK_REACH)
             outer += reading->calls;
         else if (own - reading->position < STACK_REACH)
             inner += reading->calls;

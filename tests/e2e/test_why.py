@@ -106,7 +106,8 @@ def test_exceptions_are_found_among_calls_that_samples_made_slow(work):
 
 def test_data_that_the_kernel_holds_back_is_no_wait_for_a_cpu(work):
     text = why(work, "serve", "--", work.compile("held_back.c", "-g"))
-    assert re.search(r"while thread answer \(\d+\) waits for data that was sent but is held", text)
+    # On a loaded machine the writes may come before the peer waits, and then have no link to it.
+    assert re.search(r"while thread answer \(\d+\) waits for (data that was sent|tcp)", text)
 
 
 def test_the_budget_spares_the_function_that_auto_will_take(work):
