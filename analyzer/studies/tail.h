@@ -162,7 +162,7 @@ GPtrArray *tail_explain(WaitGraph *graph, const Selection *selection, const GPtr
 GPtrArray *tail_list_told_humps(const Tail *tail);
 
 // The outermost function that is called again and again and does not merely wait for input. If it
-// is to be studied in this recording, one that the budget has throttled comes second.
+// is to be studied in this recording, a caller is taken for one that the budget has throttled.
 const Function *tail_choose_function(WaitGraph *graph, const Selection *selection,
                                      bool is_for_this_recording, GError **error);
 

@@ -11,8 +11,6 @@ enum { LEAST_CALLS = 20, MOST_STRETCH = 10 };
 static const double MOST_IDLE = 0.1;
 // A name says more than an address, so a callee that has one and half of the time is taken.
 static const double OF_NAMELESS = 0.5;
-// Few of such a function's calls were seen.
-static const double OF_THROTTLED = 0.25;
 
 typedef struct {
     uint64_t calls, total_ns, idle_ns; // of its outermost calls
@@ -139,20 +137,29 @@ const Function *tail_choose_function(WaitGraph *graph, const Selection *selectio
     uint64_t end_ns = 0;
     for (size_t i = 0; i < survey.count; i++)
         end_ns = MAX(end_ns, candidates[i].last_ns);
-    const Function *best = NULL;
-    double best_ns = 0;
+    const Function *best = NULL, *longest_hooked = NULL;
+    double best_weight = 0, best_ns = 0, hooked_ns = 0;
     for (size_t i = 0; i < survey.count; i++) {
         const Function *function = recording->functions->pdata[i];
         const Candidate *candidate = &candidates[i];
+        if (candidate->calls < LEAST_CALLS || waits_for_input(candidate) ||
+            wait_stacks_is_runtime(graph->stacks, function))
+            continue;
         double ns = has_samples ? candidate->total_ns : estimate_total(function, candidate, end_ns);
-        ns *= function_is_nameless(function) ? OF_NAMELESS : 1;
-        ns *= is_for_this_recording && function->throttled_ns ? OF_THROTTLED : 1;
-        if (candidate->calls >= LEAST_CALLS && !waits_for_input(candidate) &&
-            !wait_stacks_is_runtime(graph->stacks, function) && ns > best_ns) {
+        double weight = ns * (function_is_nameless(function) ? OF_NAMELESS : 1);
+        if (weight > best_weight) {
             best = function;
+            best_weight = weight;
             best_ns = ns;
         }
+        if (!function->throttled_ns && ns > hooked_ns) {
+            longest_hooked = function;
+            hooked_ns = ns;
+        }
     }
+    // Few calls of a throttled function were seen, so a caller without a name tells more.
+    if (is_for_this_recording && best && best->throttled_ns && hooked_ns >= best_ns)
+        return longest_hooked;
     if (!best)
         command_fail(error,
                      "no function was called %d times without waiting for input; name one, or "

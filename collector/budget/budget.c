@@ -101,7 +101,7 @@ static Bill make_bill(const BudgetReading *window)
     Bill bill = {0};
     for (size_t i = 0; i < BUDGET_WINDOW; i++) {
         bill.calls += window[i].calls;
-        bill.cost_ns += window[i].results_ns;
+        bill.cost_ns += window[i].values_ns;
         account.guarded_ns += window[i].guarded_ns;
     }
     bill.cost_ns += cost_of_calls(window, bill.calls);

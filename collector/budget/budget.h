@@ -20,7 +20,7 @@ typedef struct {
     uint32_t calls;      // that it stands for: the thread's since its last reading
     uint32_t entry_ns;   // what the collector took to enter this one; 0 if not known
     uint32_t guarded_ns; // the thread's time under guards since its last reading
-    uint32_t results_ns; // likewise, its time for results that took long to record
+    uint32_t values_ns;  // likewise, its time for values that took long to record
     uintptr_t position;  // on the stack
     bool is_quick;       // its hook enters by the quick thunk
 } BudgetReading;

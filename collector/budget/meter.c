@@ -86,8 +86,8 @@ static Resumption enter_measured(const Hook *hook, ArchRegisters *registers)
                                    guarded_ns < LONGEST_GUARD_NS ? guarded_ns : LONGEST_GUARD_NS};
     reading->position = arch_stack_position(registers);
     reading->is_quick = hook_enters_quickly(hook);
-    reading->results_ns = local.results_ns;
-    local.guarded_ns = local.results_ns = 0;
+    reading->values_ns = local.values_ns;
+    local.guarded_ns = local.values_ns = 0;
 
     uint64_t before = read_clock_in_order();
     local.calls_per_reading = LEAST_DISTANCE + random_mix(before + index) % DISTANCES;
@@ -97,6 +97,8 @@ static Resumption enter_measured(const Hook *hook, ArchRegisters *registers)
     uint64_t entry_ns = read_clock_in_order() - start - (start - before);
     if (entry_ns < LONGEST_ENTRY_NS && !local.guarded_ns)
         reading->entry_ns = entry_ns;
+    else if (hook->capture && entry_ns < LONGEST_VALUES_NS && !local.guarded_ns)
+        reading->values_ns += entry_ns * reading->calls;
     return resumption;
 }
 

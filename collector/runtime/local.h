@@ -37,8 +37,11 @@ typedef struct {
     int32_t calls_to_reading;
     uint32_t calls_per_reading;
     uint64_t guarded_ns; // since the last reading
-    uint32_t results_ns; // likewise, spent on results that took long to record
+    uint32_t values_ns; // likewise, spent on values that took long to record
 } Local;
+
+// If a call's values take longer to record, that is taken to include a wait for the CPU.
+enum { LONGEST_VALUES_NS = 500000 };
 
 extern _Thread_local Local local __attribute__((tls_model("initial-exec"), visibility("hidden")));
 

@@ -119,11 +119,12 @@ static void close_calls(const Exit *exit)
 }
 
 // The budget takes leaving to cost what entering does, but a result may be a long text.
-static void meter_result(uint64_t ns)
+IN_LINE static void meter_result(const Hook *hook, uint64_t leave_ns)
 {
-    enum { LEAST_NS = 300, LONGEST_NS = 20000 }; // beyond that, an interrupt has come between
-    if (ns >= LEAST_NS && ns < LONGEST_NS && !local.guarded_ns)
-        local.results_ns += (uint32_t)ns;
+    enum { LEAST_NS = 300 };
+    uint64_t ns = hook->metering == HOOK_METERED && hook->capture ? clock_read() - leave_ns : 0;
+    if (ns >= LEAST_NS && ns < LONGEST_VALUES_NS && !local.guarded_ns)
+        local.values_ns += (uint32_t)ns;
 }
 
 IN_LINE static void exit_site(const Site *site, ArchRegisters *registers)
@@ -137,8 +138,7 @@ IN_LINE static void exit_site(const Site *site, ArchRegisters *registers)
                 listener->on_return(site, registers);
         close_calls(&(Exit){site, arch_stack_position(registers), &fingerprint,
                             arch_results(registers), .leave_ns = leave_ns});
-        if (hook->capture && hook->metering == HOOK_METERED)
-            meter_result(clock_read() - leave_ns);
+        meter_result(hook, leave_ns);
     }
     FOR_EACH_LISTENER (listener, hook)
         if (listener->on_exit)
@@ -162,9 +162,11 @@ void trace_exit_general(uint32_t site, ArchRegisters *registers)
         exit_any(site, registers);
         return;
     }
-    record(thread, &(Exit){from, .results = arch_results(registers), .leave_ns = clock_read()},
+    uint64_t leave_ns = clock_read();
+    record(thread, &(Exit){from, .results = arch_results(registers), .leave_ns = leave_ns},
            &call->frame, call);
     frames_remove_sole(slot);
+    meter_result(hook_get(from->function), leave_ns);
     thread_log_pause(thread);
 }
 

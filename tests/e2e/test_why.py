@@ -117,6 +117,13 @@ def test_the_budget_spares_the_function_that_auto_will_take(work):
     assert status["serve"] == "patched" and "throttled" in status.values()
 
 
+def test_the_budget_counts_the_time_of_long_values(work):
+    work.tool("record", "--budget", "5%", "-e", "^pass_on$", "--",
+              work.compile("long_values.c", "-g"))
+    status = {row["function"]: row["status"] for row in work.table("--hooks")}
+    assert status["pass_on"] == "throttled"
+
+
 def test_auto_takes_a_function_without_a_name_in_a_stripped_program(work):
     program = work.compile("tails.c", "-s")
     report = work.tool("record", "--why", "auto", "--", program, "lock").stderr
