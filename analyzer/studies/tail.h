@@ -76,8 +76,8 @@ typedef struct {
     size_t whole; // so many of those have all the time, and the others most of it
     char *line;   // "file.c:12", in `line_function`; may be NULL
     const Function *line_function;
-    const Function
-        *landmark; // if the chain ends without a name, a callee that has one; may be NULL
+    // If the chain ends without a name, a callee that has one; may be NULL.
+    const Function *landmark;
     // If the chain is empty, and the time is in many callees that each have little; else NULL.
     const Function *largest_of_many;
     enum { FAULTS_DO_NOT_MATTER, FAULTS_MAY_MATTER, FAULTS_MATTER } faulting;

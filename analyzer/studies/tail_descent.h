@@ -49,9 +49,8 @@ const Slice *terms_vote(const GArray *terms, size_t offset, bool *is_majority);
 #define VOTE(terms, member, is_majority)                                                           \
     (terms_vote(terms, offsetof(SliceKey, member), is_majority)->key)
 
-// Keeps the terms that go on to the function, or if it is NULL those of the studied
-// one's own code. The terms that
-// fall by the way go to `others`.
+// Keeps the terms that go on to the function, or if it is NULL those of the studied one's
+// own code. The terms that fall by the way go to `others`.
 void descent_narrow(Descent *descent, const Function *function, GArray *others);
 // Narrows the terms as far as one chain holds their time, and fills in the rest of the descent.
 void descent_run(Descent *descent, GArray *others);

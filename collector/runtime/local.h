@@ -37,7 +37,7 @@ typedef struct {
     int32_t calls_to_reading;
     uint32_t calls_per_reading;
     uint64_t guarded_ns; // since the last reading
-    uint32_t values_ns; // likewise, spent on values that took long to record
+    uint32_t values_ns;  // likewise, spent on values that took long to record
 } Local;
 
 // If a call's values take longer to record, that is taken to include a wait for the CPU.

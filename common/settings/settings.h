@@ -6,11 +6,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// Among the names that are exempt from the budget: the outermost hot functions, while they fit it.
-#define EXEMPT_OUTERMOST "<outermost>"
-
 #include "common/format/pool.h"
 #include "common/format/session.h"
+
+// Among the names that are exempt from the budget: the outermost hot functions, while they fit it.
+#define EXEMPT_OUTERMOST "<outermost>"
 
 #define UNLIMITED UINT64_MAX
 
