@@ -35,7 +35,7 @@ Sum terms_sum(const GArray *terms)
     return sum;
 }
 
-static Sum find_heaviest(const GArray *terms, bool must_have_name)
+Sum terms_find_heaviest_if(const GArray *terms, bool (*is_fit)(const Sum *))
 {
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) sums = g_array_new(false, true, sizeof(Sum));
@@ -59,7 +59,7 @@ static Sum find_heaviest(const GArray *terms, bool must_have_name)
     for (size_t i = 0; i < sums->len; i++) {
         Sum *sum = &g_array_index(sums, Sum, i);
         sum->extra *= sum->is_traced || sum->samples >= LEAST_SAMPLES;
-        sum->extra *= !must_have_name || !function_is_nameless(sum->function);
+        sum->extra *= !is_fit || is_fit(sum);
         sum->depths /= MAX(sum->extra + sum->typical, DBL_MIN);
         most = MAX(most, sum->extra);
     }
@@ -74,7 +74,12 @@ static Sum find_heaviest(const GArray *terms, bool must_have_name)
 
 Sum terms_find_heaviest(const GArray *terms)
 {
-    return find_heaviest(terms, false);
+    return terms_find_heaviest_if(terms, NULL);
+}
+
+static bool has_name(const Sum *sum)
+{
+    return !function_is_nameless(sum->function);
 }
 
 // Samples that are too few to tell of any function leave their time to the studied one.
@@ -165,7 +170,7 @@ static void look_inside(Descent *descent, GArray *others)
     }
     // An address says nothing to a reader, but what is called from there does.
     if (function_is_nameless(descent->chain->pdata[descent->chain->len - 1])) {
-        Sum named = find_heaviest(copy ?: descent->terms, true);
+        Sum named = terms_find_heaviest_if(copy ?: descent->terms, has_name);
         if (named.extra >= SCATTERED * all_ns && !descent_is_runtime(descent, named.function))
             descent->landmark = named.function;
     }

@@ -44,6 +44,7 @@ void terms_add(GArray *terms, const Slices *slices, double scale);
 Sum terms_sum(const GArray *terms);
 // Of the functions that have the most extra time beyond the descent's depth, the outermost.
 Sum terms_find_heaviest(const GArray *terms);
+Sum terms_find_heaviest_if(const GArray *terms, bool (*is_fit)(const Sum *));
 // The slice whose value of the pointer at `offset` in its key has the most time in slow calls.
 const Slice *terms_vote(const GArray *terms, size_t offset, bool *is_majority);
 #define VOTE(terms, member, is_majority)                                                           \

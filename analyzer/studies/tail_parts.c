@@ -88,17 +88,24 @@ static bool is_as_telling(const Descent *descent, const Function *callee, const 
                                                 : !descent_is_runtime(descent, callee);
 }
 
+// A function that some thread is nearly always in, such as usleep, tells nothing.
+static bool stands_out(const Sum *sum)
+{
+    static const double LEAST_CONTRAST = 5;
+    return sum->extra + sum->typical >= LEAST_CONTRAST * sum->typical;
+}
+
 char *tail_find_correlation(const Slicer *slicer, const Slices *slow, const Slices *typical,
                             const Function *except)
 {
-    static const double LEAST_PRESENCE = 0.5, LEAST_CONTRAST = 5;
+    static const double LEAST_PRESENCE = 0.5;
     g_autoptr(GArray) terms = g_array_new(false, false, sizeof(Term));
     g_autoptr(GArray) others = g_array_new(false, false, sizeof(Term));
     g_autoptr(GPtrArray) chain = g_ptr_array_new();
     terms_add(terms, slow, 1 / MAX(slow->ns, 1));
     terms_add(terms, typical, -1 / MAX(typical->ns, 1));
     Descent descent = {slicer, typical, terms, .chain = chain};
-    for (Sum next; (next = terms_find_heaviest(terms)).extra >= LEAST_PRESENCE;) {
+    for (Sum next; (next = terms_find_heaviest_if(terms, stands_out)).extra >= LEAST_PRESENCE;) {
         // Threads that spin beside the slow call are held up too.
         if (next.function == except) {
             g_array_set_size(others, 0);
@@ -107,8 +114,6 @@ char *tail_find_correlation(const Slicer *slicer, const Slices *slow, const Slic
             continue;
         }
         descent_narrow(&descent, next.function, others);
-        if (next.extra + next.typical < LEAST_CONTRAST * next.typical)
-            continue;
         for (Sum inner; (inner = terms_find_heaviest(terms)).extra >= ALIKE * next.extra &&
                         is_as_telling(&descent, inner.function, next.function);)
             descent_narrow(&descent, (next = inner).function, others);
