@@ -11,7 +11,7 @@ struct Spans {
     SpanStore *store;
     GPtrArray *by_function; // of SpanFunction; NULL until it is needed
     GHashTable *aliases;    // by Function: a null-terminated GPtrArray of its hooks' other names
-    GHashTable *tallies;    // the flight recorders' Tally of spans, by tally_key
+    GHashTable *tallies;    // arrays of the flight recorders' Tally of spans, by tally_key
     // By rule; NULL for one that only an earlier reading had.
     Function *functions[SPAN_MOST_RULES];
     Function *others[SPAN_MOST_RULES];
@@ -88,18 +88,37 @@ static void *tally_key(const void *holder, size_t rule)
     return (void *)((uintptr_t)holder * SPAN_MOST_RULES + rule);
 }
 
-// Threads that have no histograms of their own are in those of their hook list.
+// Threads that have no histograms of their own share those of their run, of which there is one for
+// each hook list that defines the span.
 static void index_tallies(Spans *spans)
 {
     const GArray *tallies = spans->recording->tallies;
     for (size_t i = 0; i < tallies->len; i++) {
         Tally *tally = &g_array_index(tallies, Tally, i);
         const Thread *thread = tally->thread;
-        const void *holder = thread->tid ? (const void *)thread : thread->process->hook_list;
-        for (size_t rule = 0; tally->function->span_rule && rule < SPAN_MOST_RULES; rule++)
-            if (spans->functions[rule] == tally->function)
-                g_hash_table_insert(spans->tallies, tally_key(holder, rule), tally);
+        const void *holder = thread->tid ? (const void *)thread : thread->process->run;
+        for (size_t rule = 0; tally->function->span_rule && rule < SPAN_MOST_RULES; rule++) {
+            if (spans->functions[rule] != tally->function)
+                continue;
+            GPtrArray *alike = g_hash_table_lookup(spans->tallies, tally_key(holder, rule));
+            if (!alike)
+                g_hash_table_insert(spans->tallies, tally_key(holder, rule),
+                                    alike = g_ptr_array_new());
+            g_ptr_array_add(alike, tally);
+        }
     }
+}
+
+// Returns whether the history had counted the span.
+static bool take_off_history(const Spans *spans, const Thread *thread, const PairedSpan *span)
+{
+    const GPtrArray *tallies =
+        g_hash_table_lookup(spans->tallies, tally_key(thread, span->rule))
+            ?: g_hash_table_lookup(spans->tallies, tally_key(thread->process->run, span->rule));
+    for (size_t i = 0; tallies && i < tallies->len; i++)
+        if (kept_take_off(tallies->pdata[i], span->leave_ns - span->enter_ns))
+            return true;
+    return false;
 }
 
 // Between the stretches that were kept, the end of one span could meet the beginning of another.
@@ -109,10 +128,7 @@ static void take_span(void *context, const PairedSpan *span)
     const Thread *thread = (const Thread *)span->owner;
     if (!spans->functions[span->rule] || !kept_is_complete(thread, span->enter_ns, span->leave_ns))
         return;
-    Tally *tally = g_hash_table_lookup(spans->tallies, tally_key(thread, span->rule))
-                       ?: g_hash_table_lookup(spans->tallies,
-                                              tally_key(thread->process->hook_list, span->rule));
-    if (tally && kept_take_off(tally, span->leave_ns - span->enter_ns))
+    if (take_off_history(spans, thread, span))
         spans->recording->losses.unwritten--;
     function_use(spans->functions[span->rule]);
     span_store_add(spans->store, thread, span);
@@ -148,7 +164,7 @@ static Spans *spans_new(Recording *recording, SpanPairer *pairer)
                    span_store_new(),
                    g_ptr_array_new(),
                    index_aliases(recording),
-                   g_hash_table_new(NULL, NULL),
+                   g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
                    .idle = recording_add_function(recording, "(idle)", NULL, 0)};
     return g_memdup2(&spans, sizeof spans);
 }

@@ -109,6 +109,9 @@ def test_why_transaction_counts_as_pgbench_does_and_names_the_holder_of_a_lock(w
                 (count_within, (start, end)), (count_touching, (earliest, latest))])
             print(least, count_of(work, "transaction"), most, report)
             assert count_within(new, start, end) and least <= count_of(work, "transaction") <= most
+            # The history has each once, whether or not it was kept too.
+            assert sum(int(row["count"]) for row in work.table(
+                "--history", "--function", "^transaction$")) == count_of(work, "transaction")
             assert "a wait for a lock" in report and f"process postgres ({holder_pid})" in report
             assert re.search('sql = "(UPDATE stock|SELECT pg_sleep)', report)
         holder.finish()

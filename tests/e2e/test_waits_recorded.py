@@ -257,8 +257,11 @@ def test_a_wait_that_lasts_throughout_in_a_process_that_is_stuck(work, program):
     work.machine.require_kernel("ptrace")
     with Process(work, program, "mutex", env={"HOLD": "1"}, preexec_fn=allow_attaching) as target:
         target.expect("holding")
+        threads = target.threads()
         with Attachment(work, target, "--waits", "1us") as attachment:
             attachment.await_start()
+            for tid in threads:  # each goes back to its wait only once it gets a CPU
+                target.await_sleep(tid)
             attachment.detach()
         target.ask("", answer=None)
         target.finish()

@@ -60,8 +60,8 @@ class Process:
     def threads(self):
         return os.listdir(f"/proc/{self.pid}/task")
 
-    def await_sleep(self):
-        status = Path(f"/proc/{self.pid}/status")
+    def await_sleep(self, tid=None):
+        status = Path(f"/proc/{self.pid}/task/{tid or self.pid}/status")
         wait_until(lambda: "State:\tS" in status.read_text(), "it to sleep")
 
 
