@@ -63,8 +63,7 @@ static void add_all_prototypes(const LaunchOptions *options, const char *program
     g_autoptr(GPtrArray) command = sibling_command("symbol");
     sibling_add(command, "--in-file", "*");
     sibling_add(command, "-e", "!^<?(std|__gnu_cxx|core|alloc|hashbrown)::");
-    sibling_add_each(command, "--symfs", options->symbol_folders);
-    sibling_add_each(command, "--debug-file", options->debug_files);
+    launch_options_pass_symbol_files(options, command);
     ask_for_prototypes(options, command);
     sibling_add(command, "--", NULL);
     sibling_add(command, program, NULL);
@@ -77,8 +76,7 @@ static void add_unnamed(const LaunchOptions *options, const char *program, GStri
 {
     g_autoptr(GPtrArray) command = sibling_command("symbol");
     sibling_add(command, "--unnamed", NULL);
-    sibling_add_each(command, "--symfs", options->symbol_folders);
-    sibling_add_each(command, "--debug-file", options->debug_files);
+    launch_options_pass_symbol_files(options, command);
     sibling_add(command, "--", NULL);
     sibling_add(command, program, NULL);
     include_output(options, command, "unnamed", "", text);
@@ -110,8 +108,7 @@ static int run_symbol(const LaunchOptions *options, char *const *modules, const 
         sibling_add(command, "--depth", options->depth);
     if (options->takes_unnamed)
         sibling_add(command, "--unnamed", NULL);
-    sibling_add_each(command, "--symfs", options->symbol_folders);
-    sibling_add_each(command, "--debug-file", options->debug_files);
+    launch_options_pass_symbol_files(options, command);
     if (options->searches_libraries)
         sibling_add(command, "--libs", NULL);
     if (options->records_arguments)

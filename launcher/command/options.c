@@ -2,6 +2,7 @@
 
 #include "common/base/quantity.h"
 #include "common/cli/command.h"
+#include "common/cli/sibling.h"
 #include "common/format/files.h"
 #include "launcher/command/exemptions.h"
 #include "launcher/command/span_options.h"
@@ -270,4 +271,10 @@ char **launch_options_export(const LaunchOptions *given, const char *configurati
     if (configuration)
         environment = g_environ_setenv(environment, "RECORD_CONF", configuration, true);
     return g_environ_setenv(environment, "RECORD_OUT_DIR", given->folder, true);
+}
+
+void launch_options_pass_symbol_files(const LaunchOptions *given, GPtrArray *command)
+{
+    sibling_add_each(command, "--symfs", given->symbol_folders);
+    sibling_add_each(command, "--debug-file", given->debug_files);
 }

@@ -61,3 +61,6 @@ bool launch_options_need_symbol(const LaunchOptions *given);
 // path, or NULL.
 char **launch_options_export(const LaunchOptions *given, const char *configuration,
                              char **environment);
+
+// Adds --symfs and --debug-file to the command line of a sibling (common/cli/sibling.h).
+void launch_options_pass_symbol_files(const LaunchOptions *given, GPtrArray *command);

@@ -20,8 +20,7 @@ static void print_source(const LaunchOptions *options, const char *source,
             sibling_add(command, "--waits", NULL);
         else
             sibling_add(command, "--source", source);
-        sibling_add_each(command, "--symfs", options->symbol_folders);
-        sibling_add_each(command, "--debug-file", options->debug_files);
+        launch_options_pass_symbol_files(options, command);
         sibling_add_each(command, "--debug-file", module_files);
     } else if (options->sort) {
         sibling_add(command, "--sort", options->sort);
@@ -47,8 +46,7 @@ static void print_finding(const LaunchOptions *options, char *const *module_file
     g_autoptr(GPtrArray) command = sibling_command("analyze");
     sibling_add(command, options->folder, NULL);
     sibling_add(command, "--tail", options->why);
-    sibling_add_each(command, "--symfs", options->symbol_folders);
-    sibling_add_each(command, "--debug-file", options->debug_files);
+    launch_options_pass_symbol_files(options, command);
     sibling_add_each(command, "--debug-file", module_files);
     sibling_add(command, "--only", "finding");
     fputc('\n', stderr);

@@ -25,12 +25,6 @@ static bool looks_first(const LaunchOptions *options)
     return options->why && !why_function(options) && options->pid && options->reports;
 }
 
-static void add_symbol_files(const LaunchOptions *options, GPtrArray *command)
-{
-    sibling_add_each(command, "--symfs", options->symbol_folders);
-    sibling_add_each(command, "--debug-file", options->debug_files);
-}
-
 bool why_look_first(LaunchOptions *options)
 {
     if (!looks_first(options))
@@ -44,7 +38,7 @@ bool why_look_first(LaunchOptions *options)
     }
     if (options->follows_children)
         sibling_add(look, "--children", NULL);
-    add_symbol_files(options, look);
+    launch_options_pass_symbol_files(options, look);
     sibling_add(look, "--duration", "1s");
     sibling_add(look, "--out-dir", options->folder);
     sibling_add(look, "--no-report", NULL);
@@ -52,7 +46,7 @@ bool why_look_first(LaunchOptions *options)
         sibling_add(look, "--no-libs", NULL);
     g_autoptr(GPtrArray) choose = sibling_command("analyze");
     sibling_add(choose, options->folder, NULL);
-    add_symbol_files(options, choose);
+    launch_options_pass_symbol_files(options, choose);
     sibling_add(choose, "--tail", "auto");
     sibling_add(choose, "--only", "symbol");
     g_autofree char *symbols = NULL;
